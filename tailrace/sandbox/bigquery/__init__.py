@@ -1,0 +1,1 @@
+"""A local BigQuery: the REST API and the Storage Write API, on DuckDB."""

@@ -1,0 +1,1 @@
+"""The REST API, and the routes that control the sandbox."""

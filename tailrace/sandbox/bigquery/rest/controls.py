@@ -1,0 +1,42 @@
+"""Routes that BigQuery does not have: health, faults, counters and the clock."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field
+
+from tailrace.sandbox.bigquery.definitions import Resource
+from tailrace.sandbox.bigquery.faults import Faults
+from tailrace.sandbox.bigquery.warehouse import Warehouse
+
+
+class ClockChange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    advance_seconds: float = Field(ge=0, allow_inf_nan=False)
+
+
+def control_routes(warehouse: Warehouse) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/healthz")
+    async def health() -> Resource:
+        return {"status": "ok"}
+
+    @router.get("/sandbox/faults")
+    async def get_faults() -> Resource:
+        return warehouse.faults.current.model_dump(exclude_unset=True)
+
+    @router.put("/sandbox/faults")
+    async def put_faults(faults: Faults) -> Resource:
+        warehouse.faults.replace(faults)
+        return faults.model_dump(exclude_unset=True)
+
+    @router.get("/sandbox/stats")
+    async def get_stats() -> Resource:
+        return warehouse.stats.resource()
+
+    @router.post("/sandbox/clock")
+    def advance_clock(change: ClockChange) -> Resource:
+        warehouse.clock.advance(change.advance_seconds)
+        return {"offset_seconds": warehouse.clock.offset_seconds}
+
+    return router

@@ -1,0 +1,1 @@
+"""GoogleSQL: queries and DML translated for DuckDB, DDL applied to the catalogue."""

@@ -1,0 +1,239 @@
+"""Datasets and tables: everything that the REST API, SQL and the Write API share."""
+
+import threading
+import uuid
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tailrace.sandbox.bigquery.database import Clock, Database
+from tailrace.sandbox.bigquery.definitions import DatasetDefinition, Resource, TableDefinition
+from tailrace.sandbox.bigquery.errors import Duplicate, InUse, Invalid, NotFound, PreconditionFailed, RateLimited
+from tailrace.sandbox.bigquery.faults import FaultSwitch, Stats
+from tailrace.sandbox.bigquery.names import DatasetId, TableId, check_dataset_name, check_table_name
+from tailrace.sandbox.bigquery.schema import Schema
+from tailrace.sandbox.bigquery.table_store import Batch, TableStore
+
+_UPDATES_PER_WINDOW = 5
+_UPDATE_WINDOW_SECONDS = 10
+
+
+def _new_token() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Version:
+    created: float
+    modified: float
+    etag: str = field(default_factory=_new_token)
+
+    def require(self, etag: str | None) -> None:
+        if etag not in (None, "*", self.etag):
+            raise PreconditionFailed("Precondition check failed.")
+
+    def resource(self) -> Resource:
+        times = {"creationTime": self.created, "lastModifiedTime": self.modified}
+        return {"etag": self.etag} | {key: str(int(seconds * 1000)) for key, seconds in times.items()}
+
+
+@dataclass
+class Dataset:
+    id: DatasetId
+    definition: DatasetDefinition
+    version: Version
+    recent_updates: deque[float] = field(default_factory=deque)
+
+
+@dataclass
+class Table:
+    id: TableId
+    definition: TableDefinition
+    version: Version
+    store: TableStore
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    recent_updates: deque[float] = field(default_factory=deque)
+    replaced_schemas: list[tuple[float, Schema]] = field(default_factory=list)
+    dropped: bool = False
+
+    def schema_at(self, moment: float) -> Schema:
+        earlier = (schema for replaced, schema in self.replaced_schemas if replaced > moment)
+        return next(earlier, self.definition.schema)
+
+
+class Warehouse:
+    """Hold `lock` to change metadata or to query, so that no apply removes rows under a reader.
+
+    An append needs only its table's lock, which is always taken second.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.database = Database(path)
+        self.clock = Clock(self.database)
+        self.stats = Stats()
+        self.faults = FaultSwitch(self.stats)
+        self.lock = threading.RLock()
+        self._datasets: dict[DatasetId, Dataset] = {}
+        self._tables: dict[TableId, Table] = {}
+        self._load()
+
+    def dataset(self, dataset_id: DatasetId) -> Dataset:
+        if dataset := self._datasets.get(dataset_id):
+            return dataset
+        raise NotFound(f"Dataset {dataset_id}")
+
+    def datasets(self, project: str) -> list[Dataset]:
+        return [self._datasets[key] for key in sorted(self._datasets) if key.project == project]
+
+    def create_dataset(self, dataset_id: DatasetId, definition: DatasetDefinition) -> Dataset:
+        check_dataset_name(dataset_id.dataset)
+        if dataset_id in self._datasets:
+            raise Duplicate(f"Dataset {dataset_id}")
+        now = self.clock.now()
+        dataset = Dataset(dataset_id, definition, Version(now, now))
+        with self.database.transaction():
+            self._save("dataset", str(dataset_id), dataset_id, definition, dataset.version)
+        self._datasets[dataset_id] = dataset
+        return dataset
+
+    def update_dataset(self, dataset: Dataset, definition: DatasetDefinition) -> None:
+        if definition.location != dataset.definition.location:
+            raise Invalid("The location of a dataset cannot be changed")
+        version = Version(dataset.version.created, self._admit_update(dataset.recent_updates, "dataset"))
+        with self.database.transaction():
+            self._save("dataset", str(dataset.id), dataset.id, definition, version)
+        dataset.definition, dataset.version = definition, version
+
+    def drop_dataset(self, dataset_id: DatasetId, *, with_contents: bool) -> None:
+        tables = self.tables(dataset_id)
+        if tables and not with_contents:
+            raise InUse(f"Dataset {dataset_id} is still in use")
+        for table in tables:
+            self.drop_table(table)
+        self.database.delete_record("dataset", str(dataset_id))
+        del self._datasets[dataset_id]
+
+    def find_table(self, table_id: TableId) -> Table | None:
+        self.dataset(table_id.parent)
+        return self._tables.get(table_id)
+
+    def table(self, table_id: TableId) -> Table:
+        if table := self.find_table(table_id):
+            return table
+        raise NotFound(f"Table {table_id}")
+
+    def tables(self, dataset_id: DatasetId) -> list[Table]:
+        self.dataset(dataset_id)
+        return [self._tables[key] for key in sorted(self._tables) if key.parent == dataset_id]
+
+    def location(self, table_id: TableId) -> str:
+        return self.dataset(table_id.parent).definition.location
+
+    def create_table(self, table_id: TableId, definition: TableDefinition) -> Table:
+        check_table_name(table_id.table)
+        if self.find_table(table_id):
+            raise Duplicate(f"Table {table_id}")
+        now = self.clock.now()
+        # DuckDB folds the case of table names and BigQuery does not, so stored tables get names of their own.
+        store = TableStore(self.database, f"t_{_new_token()}", applied=None)
+        table = Table(table_id, definition, Version(now, now), store)
+        with self.database.transaction():
+            store.create(definition.schema)
+            self._save("table", store.name, table_id, definition, table.version)
+        self._tables[table_id] = table
+        return table
+
+    def update_table(self, table: Table, definition: TableDefinition, renames: Mapping[str, str] | None = None) -> None:
+        with table.lock:
+            before = table.definition
+            if table.store.is_cdc and definition.primary_key != before.primary_key:
+                raise Invalid(f"Cannot change the primary key of {table.id}, which has received CDC rows")
+            version = Version(table.version.created, self._admit_update(table.recent_updates, "table"))
+            with self.database.transaction():
+                table.store.alter(before.schema, definition.schema, renames or {})
+                self._save("table", table.store.name, table.id, definition, version)
+            if definition.schema != before.schema:
+                table.replaced_schemas.append((version.modified, before.schema))
+            table.definition, table.version = definition, version
+        self.stats.count_metadata_update(table.id)
+
+    def drop_table(self, table: Table) -> None:
+        with table.lock:
+            with self.database.transaction():
+                table.store.drop()
+                self.database.delete_record("table", table.store.name)
+            table.dropped = True
+            del self._tables[table.id]
+
+    def append(self, table: Table, batch: Batch) -> None:
+        now = self.clock.now()
+        if table.store.has_expired_tombstones(now) or table.store.has_backlog():
+            self._tidy(table, now)
+        with table.lock:
+            if table.dropped:
+                raise NotFound(f"Table {table.id}")
+            # A lagging write path may still accept a column that has been dropped.
+            current = {column.name for column in table.definition.schema}
+            columns = {name: array for name, array in batch.columns.items() if name in current}
+            table.store.append(Batch(columns, batch.changes, batch.sequences), self.clock.now())
+
+    def rows_sql(self, table: Table) -> str:
+        """DuckDB SQL for the rows that a query sees now. It stays valid while `lock` is held."""
+        if not table.definition.schema:
+            raise Invalid(f"Table {table.id} does not have a schema")
+        self._apply_changes(table)
+        return table.store.visible_rows_sql(table.definition.schema)
+
+    def count_rows(self, table: Table) -> int:
+        self._apply_changes(table)
+        return table.store.count_visible_rows()
+
+    def _apply_changes(self, table: Table) -> None:
+        staleness = table.definition.max_staleness_seconds
+        is_stale = staleness and self.faults.for_dataset(table.id.dataset).stale_reads
+        with table.lock:
+            table.store.apply(table.definition.primary_key, self.clock.now() - staleness if is_stale else None)
+
+    def _tidy(self, table: Table, now: float) -> None:
+        with self.lock, table.lock:
+            if table.dropped:
+                return
+            if table.store.has_expired_tombstones(now):
+                table.store.expire_tombstones(table.definition.primary_key, now)
+            self._apply_changes(table)
+
+    def _admit_update(self, recent: deque[float], kind: str) -> float:
+        now = self.clock.now()
+        while recent and recent[0] <= now - _UPDATE_WINDOW_SECONDS:
+            recent.popleft()
+        if len(recent) >= _UPDATES_PER_WINDOW:
+            self.stats.count_fault("rate_limit")
+            raise RateLimited(f"Exceeded rate limits: too many {kind} update operations for this {kind}.")
+        recent.append(now)
+        return now
+
+    def _save(
+        self,
+        kind: str,
+        key: str,
+        identity: DatasetId | TableId,
+        definition: DatasetDefinition | TableDefinition,
+        version: Version,
+    ) -> None:
+        record = {"id": identity, "definition": definition.resource(), "version": vars(version)}
+        self.database.put_record(kind, key, record)
+
+    def _load(self) -> None:
+        for record in self.database.records("dataset").values():
+            dataset_id = DatasetId(*record["id"])
+            definition = DatasetDefinition.parse(record["definition"])
+            self._datasets[dataset_id] = Dataset(dataset_id, definition, Version(**record["version"]))
+        applied = self.database.records("applied")
+        for name, record in self.database.records("table").items():
+            table_id = TableId(*record["id"])
+            store = TableStore(self.database, name, applied.get(name))
+            store.load()
+            self._tables[table_id] = Table(
+                table_id, TableDefinition.parse(record["definition"]), Version(**record["version"]), store
+            )
