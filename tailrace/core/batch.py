@@ -1,0 +1,98 @@
+"""The change batch: rows of one table, held a column at a time."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tailrace.core.schema import TableSchema
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.int64]
+
+
+class Op(IntEnum):
+    READ = 0
+    INSERT = 1
+    UPDATE = 2
+    DELETE = 3
+
+
+@dataclass(frozen=True)
+class Values:
+    """One column of a batch."""
+
+    array: pa.Array
+    unconverted: pa.Array | None = None
+    """The text of each value that its type cannot hold; `array` is NULL there."""
+    unsent: Mask | None = None
+    """Rows for which the log left the value out. That is not NULL, and is never written."""
+
+    def take(self, rows: Indices) -> "Values":
+        return Values(
+            self.array.take(rows),
+            None if self.unconverted is None else self.unconverted.take(rows),
+            None if self.unsent is None else self.unsent[rows],
+        )
+
+    def replaced(self, rows: Mask, other: "Values") -> "Values":
+        """These values, with `other`'s in the masked rows."""
+        unconverted = None
+        if self.unconverted is not None or other.unconverted is not None:
+            unconverted = pc.if_else(rows, other._unconverted_texts(), self._unconverted_texts())
+        return Values(pc.if_else(rows, other.array, self.array), unconverted)
+
+    def without(self, unfit: Mask | pa.Array) -> "Values":
+        """Moves the masked rows of a text column to `unconverted`."""
+        return self.replaced(unfit, Values(pa.nulls(len(self.array), self.array.type), self.array))
+
+    def _unconverted_texts(self) -> pa.Array:
+        return pa.nulls(len(self.array), pa.string()) if self.unconverted is None else self.unconverted
+
+
+@dataclass(frozen=True)
+class LogOrigin:
+    """Where in the log each row of a batch came from."""
+
+    high: NDArray[np.uint64]
+    low: NDArray[np.uint64]
+    ordinal: NDArray[np.uint64]
+    committed_at: pa.Array
+    fields: dict[str, pa.Array] = field(default_factory=dict)
+    """The source's own ordering fields."""
+
+    def take(self, rows: Indices) -> "LogOrigin":
+        return LogOrigin(
+            self.high[rows],
+            self.low[rows],
+            self.ordinal[rows],
+            self.committed_at.take(rows),
+            {name: array.take(rows) for name, array in self.fields.items()},
+        )
+
+
+@dataclass(frozen=True)
+class ChangeBatch:
+    table: TableSchema
+    columns: dict[str, Values]
+    ops: NDArray[np.uint8]
+    origin: LogOrigin | datetime
+    """For rows read from the table itself, the time of the read."""
+    rekeyed: Mask | None = None
+    """Inserts that are the second half of a key change: the row before is the old key's delete."""
+
+    def __len__(self) -> int:
+        return len(self.ops)
+
+    def take(self, rows: Indices) -> "ChangeBatch":
+        return replace(
+            self,
+            columns={name: values.take(rows) for name, values in self.columns.items()},
+            ops=self.ops[rows],
+            origin=self.origin.take(rows) if isinstance(self.origin, LogOrigin) else self.origin,
+            rekeyed=None,
+        )

@@ -1,0 +1,70 @@
+"""What can go wrong, sorted by what should happen next. Connectors classify their drivers' errors."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Problem(BaseModel):
+    """A cause and its fix. `code` is stable; the sentences are for people."""
+
+    model_config = ConfigDict(frozen=True)
+
+    code: str
+    message: str
+    fix: str
+    sql: str | None = None
+    severity: Literal["error", "warning"] = "error"
+    object: str | None = None
+    restarts_server: bool = False
+
+    def about(self, name: str) -> "Problem":
+        return self.model_copy(update={"object": name})
+
+    def as_warning(self) -> "Problem":
+        return self.model_copy(update={"severity": "warning"})
+
+
+class TailraceError(Exception):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+class TransientError(TailraceError):
+    """May pass by itself, so the work is retried with back-off."""
+
+
+class NeedsPersonError(TailraceError):
+    """Will not pass until someone applies the fix."""
+
+
+class ObjectError(NeedsPersonError):
+    """Concerns one table only, so the others can go on."""
+
+
+class RowError(ObjectError):
+    """The destination cannot hold one row."""
+
+
+class RowsMovedError(Exception):
+    """The source rewrote a table, so the bounds of its backfill's chunks mean nothing any more."""
+
+
+class LeaseLostError(Exception):
+    """Another worker may own this work now: stop without writing anything."""
+
+
+# The way back for a table whose copy can no longer be kept equal by following the log.
+COPY_AGAIN = "Delete the destination table and start this object's backfill, or exclude the table."
+
+
+def problem_of(error: Exception) -> Problem:
+    if isinstance(error, TailraceError):
+        return error.problem
+    # An unclassified error's text may quote a secret or a row, so only its type is passed on.
+    return Problem(
+        code="internal_error",
+        message=f"Tailrace failed unexpectedly ({type(error).__name__}).",
+        fix="The server's log has the traceback; please report it.",
+    )

@@ -1,0 +1,87 @@
+"""Tables and column types, as every connector sees them."""
+
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from tailrace.core.errors import Problem
+
+Json = dict[str, Any]
+
+
+class Kind(StrEnum):
+    """A column's type in a change batch. A source can give any column as STRING: its own text."""
+
+    BOOL = "bool"
+    INT64 = "int64"
+    FLOAT64 = "float64"
+    DECIMAL = "decimal"  # finite, as plain decimal text
+    STRING = "string"
+    BYTES = "bytes"
+    DATE = "date"  # years 1 to 9999, like DATETIME and TIMESTAMP
+    TIME = "time"
+    DATETIME = "datetime"
+    TIMESTAMP = "timestamp"
+    INTERVAL = "interval"  # "Y-M D H:M:S.F" text, each of the three parts within 10,000 years
+    JSON = "json"  # text, with unique member names
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    kind: Kind
+    source_type: str = ""
+    precision: int | None = None
+    scale: int | None = None
+    number: int = 0
+    """Identifies the column through renames. A column added later has a higher one."""
+    value_type: str = ""
+    """Stays the same when a change of type keeps every value, such as widening an integer."""
+    native: Json = {}
+    """Whatever else the source needs in order to read the column."""
+
+
+class TableSchema(BaseModel):
+    """A table's selected columns. Stored with its object, to notice changes by."""
+
+    model_config = ConfigDict(frozen=True)
+
+    namespace: str
+    table: str
+    columns: tuple[Column, ...]
+    key: tuple[str, ...] = ()
+    key_is_deferrable: bool = False
+    last_column_number: int = 0
+    """Of all the table's columns, excluded ones too."""
+    native: Json = {}
+
+    @property
+    def name(self) -> str:
+        return object_name(self.namespace, self.table)
+
+    @property
+    def key_columns(self) -> tuple[Column, ...]:
+        by_name = {column.name: column for column in self.columns}
+        return tuple(by_name[name] for name in self.key)
+
+
+class SourceTable(BaseModel):
+    """A table as the source's catalogue shows it now."""
+
+    definition: TableSchema
+    estimated_rows: int | None = None
+    size_bytes: int | None = None
+    problem: Problem | None = None
+    """Why its changes cannot be captured."""
+    blocker: Problem | None = None
+    """Why it cannot start, though a table that already flows can go on."""
+    warnings: list[Problem] = []
+
+
+def object_name(namespace: str, table: str) -> str:
+    """`namespace.table`, quoting a part that would otherwise be ambiguous or act as a wildcard."""
+    return ".".join(
+        '"' + part.replace('"', '""') + '"' if set(part) & set('."*') else part for part in (namespace, table)
+    )

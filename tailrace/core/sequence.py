@@ -1,0 +1,34 @@
+"""`generation/high/low/ordinal`: the order of all writes to a key. The highest wins."""
+
+import binascii
+import time
+
+import numpy as np
+import pyarrow as pa
+
+from tailrace.core.batch import ChangeBatch, LogOrigin
+
+_SECTIONS = 4
+_DIGITS = 16
+_LENGTH = _SECTIONS * (_DIGITS + 1) - 1
+
+
+def next_generation(*earlier: int | None) -> int:
+    """Epoch milliseconds, unless a clock that ran ahead has already used a later one."""
+    return max([time.time_ns() // 1_000_000, *(used + 1 for used in earlier if used is not None)])
+
+
+def sequences(batch: ChangeBatch, generation: int) -> pa.Array | str:
+    """Each row's sequence. Rows read from the table share one, below every log event of its generation."""
+    origin = batch.origin
+    if not isinstance(origin, LogOrigin):
+        return "/".join(f"{section:0{_DIGITS}x}" for section in (generation, 0, 0, 1))
+    count = len(batch)
+    sections = np.empty((count, _SECTIONS), dtype=">u8")
+    for index, section in enumerate((generation, origin.high, origin.low, origin.ordinal)):
+        sections[:, index] = section
+    # One "/" after every eight bytes; each row then drops the one that follows it.
+    text = np.frombuffer(binascii.hexlify(sections.tobytes(), b"/", 8) + b"/", dtype=np.uint8)
+    data = np.ascontiguousarray(text.reshape(count, _LENGTH + 1)[:, :_LENGTH])
+    offsets = np.arange(count + 1, dtype=np.int32) * _LENGTH
+    return pa.Array.from_buffers(pa.string(), count, [None, pa.py_buffer(offsets), pa.py_buffer(data)])

@@ -1,0 +1,117 @@
+"""What the engine asks of a source."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from tailrace.core.batch import ChangeBatch
+from tailrace.core.errors import Problem
+from tailrace.core.position import Position
+from tailrace.core.schema import Column, Json, SourceTable, TableSchema
+from tailrace.core.selection import Selection
+
+
+@dataclass(frozen=True)
+class Truncated:
+    name: str
+
+
+@dataclass(frozen=True)
+class ColumnsDiffer:
+    """The log's columns are not the watched ones. Decoding goes on with whatever is watched next."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Undecodable:
+    name: str
+    problem: Problem
+
+
+LogEvent = ChangeBatch | Truncated | ColumnsDiffer | Undecodable
+
+
+@dataclass(frozen=True)
+class LogSegment:
+    """A bounded stretch of the log. Its events must be consumed before the next segment is read."""
+
+    events: Iterator[LogEvent]
+    position: Position
+    """Every transaction up to here is whole in this segment or earlier ones."""
+    inside_transaction: bool
+    source_time: datetime | None
+    """When the source stood at `position`, where that is known."""
+
+
+class Log(Protocol):
+    start: Position
+
+    def watch(self, tables: Mapping[str, TableSchema]) -> None:
+        """Sets the tables to decode. Changes to the others are dropped."""
+
+    def read(self, timeout: float) -> LogSegment | None: ...
+
+    def confirm(self, position: Position) -> None:
+        """Lets the source discard its log up to here."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class BackfillPlan:
+    bounds: Json | None
+    """One chunk that covers the table, to be split as it is read. None if the table is empty."""
+    estimated_rows: int
+
+
+class Source(Protocol):
+    ordering_fields: Sequence[Column]
+    """What `LogOrigin.fields` holds."""
+
+    def check(self) -> list[Problem]:
+        """Every unmet prerequisite of the server and the role."""
+
+    def tables(self, selection: Selection) -> list[SourceTable]: ...
+
+    def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
+        """Has the source log exactly these tables. Returns those that must be tried again later."""
+
+    def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
+        """Finds what may have changed the table's rows, between the two, without a trace in the log."""
+
+    def check_position(self, checkpoint: Position) -> None:
+        """Raises unless the log can be read from the checkpoint with no gap."""
+
+    def open_log(self, checkpoint: Position | None) -> Log: ...
+
+    def retained_log_bytes(self) -> int | None: ...
+
+    def barrier(self) -> Position:
+        """A position at or past every commit so far. Those commits are durable once it returns."""
+
+    def begin_fence(self, table: TableSchema) -> Json:
+        """Notes the transactions that may be in the log already, yet invisible to queries of the table."""
+
+    def fence_holdup(self, fence: Json, /) -> str | None:
+        """Says what the fence still waits for."""
+
+    def plan_backfill(self, table: TableSchema, *, chunked: bool) -> BackfillPlan: ...
+
+    def split_chunk(self, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
+        """Cuts about `rows` rows off the front. Returns their bounds and the rest's."""
+
+    def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
+        """Reads from one snapshot, in bounded batches."""
+
+    def changes_visible(self, changes: ChangeBatch) -> bool:
+        """Whether queries see the transactions of these log events yet."""
+
+    def look_up(self, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
+        """Reads the current rows that have these changes' keys, like `read_chunk`."""
+
+    def clean_up(self) -> None:
+        """Removes what Tailrace made at the source for this stream, and nothing else."""
+
+    def close(self) -> None: ...

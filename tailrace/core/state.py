@@ -1,0 +1,148 @@
+"""What the engine stores. Every write is fenced: it raises LeaseLostError once the lease is gone."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from tailrace.core.errors import Problem
+from tailrace.core.position import Position
+from tailrace.core.schema import Json, TableSchema
+
+
+@dataclass(frozen=True)
+class StoredObject:
+    name: str
+    table: TableSchema | None = None
+    placement: Json | None = None
+    generation: int | None = None
+    parked: bool = False
+    backfill_requested: bool = False
+    needs_empty_table: bool = False
+    """The destination may hold rows that are gone from the source, which a backfill would leave."""
+
+    @property
+    def flowing(self) -> bool:
+        return self.generation is not None and not self.parked
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a look at the catalogue found out about a selected table."""
+
+    name: str
+    estimated_rows: int | None
+    warnings: Sequence[Problem]
+    left_out: Problem | None = None
+    waiting_for: str | None = None
+
+
+@dataclass(frozen=True)
+class Switch:
+    """An object's move to a new generation."""
+
+    table: TableSchema
+    placement: Json
+    destination_table: str
+    generation: int
+    backfill: bool
+    holds_older_rows: bool
+
+
+@dataclass
+class Tally:
+    changes: int = 0
+    unconverted_values: int = 0
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    position: Position
+    source_time: datetime | None = None
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    switches: Sequence[Switch] = ()
+    requests_served: int | None = None
+    retained_log_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class Signals:
+    stop: bool
+    requests: int
+    """Rises whenever someone wants the reader to look at the catalogue and pass a barrier."""
+
+
+class StateStore(Protocol):
+    """A log reader's state."""
+
+    def check_lease(self) -> None: ...
+
+    def signals(self) -> Signals: ...
+
+    def position(self) -> Position | None: ...
+
+    def objects(self) -> dict[str, StoredObject]: ...
+
+    def save_findings(self, findings: Sequence[Finding]) -> None:
+        """Also creates the objects that are new."""
+
+    def remove_objects(self, names: Collection[str]) -> None: ...
+
+    def save_schema(self, table: TableSchema, placement: Json) -> None: ...
+
+    def park(self, name: str, problem: Problem) -> None: ...
+
+    def refuse_backfill(self, name: str, problem: Problem) -> None:
+        """An object that flows goes on flowing; any other is parked."""
+
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None: ...
+
+    def save_holdup(self, holdup: str | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class ClaimedChunk:
+    id: int
+    table: TableSchema
+    placement: Json
+    generation: int
+    fence: Json | None
+    bounds: Json | None
+    """None for a backfill's first chunk, which stands for the fence and the plan."""
+    is_split: bool
+
+
+class ChunkStore(Protocol):
+    """A backfill task's state. Writes about a chunk that was cancelled meanwhile change nothing."""
+
+    def check_lease(self) -> None: ...
+
+    def stopping(self) -> bool:
+        """Whether the worker is shutting down, or the stream no longer runs as it did."""
+
+    def claim(self) -> ClaimedChunk | None: ...
+
+    def more_expected(self) -> bool:
+        """Whether another task is about to split a chunk, leaving a rest to claim."""
+
+    def wait_at_fence(self, chunk: ClaimedChunk, fence: Json, holdup: str) -> None: ...
+
+    def save_plan(self, chunk: ClaimedChunk, bounds: Json | None, estimated_rows: int) -> None: ...
+
+    def save_split(self, chunk: ClaimedChunk, bounds: Json, rest: Json | None) -> None: ...
+
+    def is_cancelled(self, chunk: ClaimedChunk) -> bool: ...
+
+    def is_stopped(self, chunk: ClaimedChunk) -> bool: ...
+
+    def save_progress(self, chunk: ClaimedChunk, rows: int, holdup: str | None) -> None: ...
+
+    def finish(self, chunk: ClaimedChunk, rows: int, unconverted_values: int) -> None: ...
+
+    def put_back(self, chunk: ClaimedChunk) -> None: ...
+
+    def retry_later(self, chunk: ClaimedChunk, problem: Problem) -> None: ...
+
+    def fail(self, chunk: ClaimedChunk, problem: Problem) -> None: ...
+
+    def start_over(self, chunk: ClaimedChunk) -> None: ...

@@ -1,0 +1,234 @@
+"""The log reader. Its one rule: write, wait for every acknowledgement, store the position, then confirm.
+
+A crash between any two of those steps replays changes that the destination may already have. They carry the
+same sequences as before, so a merged table ends the same.
+"""
+
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+
+from tailrace.core.batch import ChangeBatch
+from tailrace.core.destination import Destination, Receipt, Writer
+from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem, TailraceError
+from tailrace.core.failpoints import Failpoint, failpoint
+from tailrace.core.position import Position
+from tailrace.core.selection import Selection
+from tailrace.core.source import ColumnsDiffer, Log, LogSegment, Source, Truncated, Undecodable
+from tailrace.core.state import Checkpoint, Signals, StateStore, Switch, Tally
+from tailrace.engine.in_flight import InFlight
+from tailrace.engine.interval import Interval
+from tailrace.engine.roster import Roster
+from tailrace.engine.unsent import completed
+
+_SIGNAL_SECONDS = 0.1
+_CHECKPOINT_SECONDS = 1.0
+_CATALOG_SECONDS = 10.0
+_DRAIN_SECONDS = 10.0
+_TRUNCATED = Problem(
+    code="table_truncated",
+    message="The table was truncated, and the destination still holds its old rows.",
+    fix=COPY_AGAIN,
+)
+
+
+@dataclass(frozen=True)
+class _Mark:
+    position: Position
+    source_time: datetime | None
+
+
+@dataclass(frozen=True)
+class _Barrier:
+    position: Position
+    switches: list[Switch]
+    requests: int
+
+
+class _DrainTimeoutError(Exception):
+    """Stopping took too long. What was not acknowledged is read again at the next start."""
+
+
+def capture(source: Source, destination: Destination, store: StateStore, selection: Selection) -> None:
+    """Follows the log until the store signals a stop."""
+    checkpoint = store.position()
+    if checkpoint is not None:
+        source.check_position(checkpoint)
+    signals = store.signals()
+    roster = Roster(source, destination, store, selection)
+    # Before the log is opened: a slot cannot read from before its publication.
+    switches = roster.refresh()
+    with closing(source.open_log(checkpoint)) as log, closing(destination.writer(store.check_lease)) as writer:
+        at_once = []
+        if checkpoint is None:
+            failpoint(Failpoint.BEFORE_FIRST_CHECKPOINT)
+            # With no backfill to cover for them, these objects need every change that the log offers.
+            at_once = roster.due([switch for switch in switches if not switch.backfill])
+        store.save_checkpoint(Checkpoint(log.start, switches=at_once))
+        roster.reload()
+        reader = _Reader(source, log, writer, store, roster, signals)
+        reader.take_barrier(switches)
+        try:
+            reader.run()
+        except _DrainTimeoutError:
+            pass
+        except TailraceError:
+            # What was acknowledged need not be sent again, which would double an appended table's rows.
+            reader.checkpoint()
+            raise
+        reader.checkpoint()
+
+
+class _Reader:
+    def __init__(
+        self, source: Source, log: Log, writer: Writer, store: StateStore, roster: Roster, signals: Signals
+    ) -> None:
+        self._source = source
+        self._log = log
+        self._writer = writer
+        self._store = store
+        self._roster = roster
+        self._signals = signals
+        self._requests_seen = signals.requests
+        self._barriers: deque[_Barrier] = deque()
+        self._in_flight: InFlight[_Mark] = InFlight()
+        self._stored = self._settled = _Mark(log.start, None)
+        self._tallies: dict[str, Tally] = defaultdict(Tally)
+        self._retained_log_bytes = source.retained_log_bytes()
+        self._holdup: str | None = None
+        self._give_up_at: float | None = None
+        self._signal_interval = Interval(_SIGNAL_SECONDS)
+        self._checkpoint_interval = Interval(_CHECKPOINT_SECONDS)
+        self._catalog_interval = Interval(_CATALOG_SECONDS)
+        log.watch(roster.flowing())
+
+    def run(self) -> None:
+        inside_transaction = False
+        while inside_transaction or not self._signals.stop:
+            if self._signals.requests > self._requests_seen or self._catalog_interval.passed():
+                self._look_at_catalog()
+            segment = self._log.read(_SIGNAL_SECONDS)
+            if segment is not None:
+                self._write_segment(segment)
+                inside_transaction = segment.inside_transaction
+                self._pass_barriers(segment)
+            self._keep_house()
+        self._drain()
+
+    def take_barrier(self, switches: list[Switch]) -> None:
+        self._barriers.append(_Barrier(self._source.barrier(), switches, self._requests_seen))
+
+    def checkpoint(self, switches: Sequence[Switch] = (), requests_served: int | None = None) -> None:
+        mark, tallies = self._settled, dict(self._tallies)
+        if tallies:
+            failpoint(Failpoint.BEFORE_CHECKPOINT)
+        self._store.save_checkpoint(
+            Checkpoint(mark.position, mark.source_time, tallies, switches, requests_served, self._retained_log_bytes)
+        )
+        self._stored = mark
+        self._tallies.clear()
+        self._checkpoint_interval.restart()
+        if tallies:
+            failpoint(Failpoint.BEFORE_CONFIRM)
+        self._log.confirm(mark.position)
+        if tallies:
+            failpoint(Failpoint.AFTER_CONFIRM)
+
+    def _look_at_catalog(self) -> None:
+        was_asked = self._signals.requests > self._requests_seen
+        self._requests_seen = self._signals.requests
+        switches = self._roster.refresh()
+        self._log.watch(self._roster.flowing())
+        self._retained_log_bytes = self._source.retained_log_bytes()
+        self._catalog_interval.restart()
+        if was_asked or switches:
+            self.take_barrier(switches)
+
+    def _write_segment(self, segment: LogSegment) -> None:
+        for event in segment.events:
+            match event:
+                case ChangeBatch():
+                    self._write(event)
+                case ColumnsDiffer():
+                    self._look_at_catalog()
+                case Truncated(name):
+                    self._drain()
+                    self._stop_object(name, _TRUNCATED)
+                case Undecodable(name, problem):
+                    self._stop_object(name, problem)
+        self._in_flight.add(_Mark(segment.position, segment.source_time))
+
+    def _write(self, changes: ChangeBatch) -> None:
+        name = changes.table.name
+        known = self._roster.objects[name]
+        assert known.placement is not None and known.generation is not None
+        try:
+            with closing(completed(changes, self._source, self._wait_until)) as batches:
+                for batch in batches:
+                    self._wait_until(lambda: not self._writer.is_full())
+                    failpoint(Failpoint.LOG_BEFORE_WRITE)
+                    self._in_flight.add(self._writer.write(known.placement, batch, known.generation))
+                    failpoint(Failpoint.LOG_AFTER_WRITE)
+        except ObjectError as error:
+            self._stop_object(name, error.problem)
+
+    def _stop_object(self, name: str, problem: Problem) -> None:
+        self._roster.stop_object(name, problem)
+        self._log.watch(self._roster.flowing())
+
+    def _pass_barriers(self, segment: LogSegment) -> None:
+        while self._barriers and segment.position.reaches(self._barriers[0].position):
+            if segment.inside_transaction and self._barriers[0].switches:
+                return
+            barrier = self._barriers.popleft()
+            self._drain()
+            switches = self._roster.due(barrier.switches)
+            if switches:
+                failpoint(Failpoint.BEFORE_SWITCH)
+            self.checkpoint(switches, barrier.requests)
+            if switches:
+                failpoint(Failpoint.AFTER_SWITCH)
+                self._roster.reload()
+                self._log.watch(self._roster.flowing())
+
+    def _drain(self) -> None:
+        self._wait_until(lambda: not self._in_flight)
+
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        self._keep_house()
+        while not condition():
+            self._in_flight.wait(0.02)
+            self._keep_house()
+
+    def _keep_house(self) -> None:
+        """All that must go on while the reader waits for the source or the destination."""
+        self._settle()
+        if self._checkpoint_interval.passed():
+            if self._settled != self._stored:
+                self.checkpoint()
+            if (holdup := self._writer.holdup()) != self._holdup:
+                self._holdup = holdup
+                self._store.save_holdup(holdup)
+        if self._give_up_at is not None:
+            if time.monotonic() > self._give_up_at:
+                raise _DrainTimeoutError
+        elif self._signal_interval.passed():
+            self._signals = self._store.signals()
+            if self._signals.stop:
+                self._give_up_at = time.monotonic() + _DRAIN_SECONDS
+
+    def _settle(self) -> None:
+        for entry in self._in_flight.settled():
+            if not isinstance(entry, Receipt):
+                self._settled = entry
+                continue
+            try:
+                entry.raise_if_failed()
+            except ObjectError as error:
+                self._stop_object(entry.name, error.problem)
+            else:
+                self._tallies[entry.name].changes += entry.rows
+                self._tallies[entry.name].unconverted_values += entry.unconverted_values

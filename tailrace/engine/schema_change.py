@@ -1,0 +1,27 @@
+"""Which changes to a table its copy can follow in place: so far, added columns and widened types."""
+
+from tailrace.core.errors import COPY_AGAIN, Problem
+from tailrace.core.schema import TableSchema
+
+
+def incompatible_change(stored: TableSchema, current: TableSchema) -> Problem | None:
+    message = _column_change(stored, current)
+    if message is None and stored.key != current.key:
+        message = f"The key changed from ({', '.join(stored.key)}) to ({', '.join(current.key)})."
+    return None if message is None else Problem(code="schema_changed", message=message, fix=COPY_AGAIN)
+
+
+def _column_change(stored: TableSchema, current: TableSchema) -> str | None:
+    now = {column.number: column for column in current.columns}
+    for before in stored.columns:
+        after = now.pop(before.number, None)
+        if after is None:
+            return f"Column {before.name} was dropped."
+        if after.name != before.name:
+            return f"Column {before.name} was renamed to {after.name}."
+        if after.value_type != before.value_type:
+            return f"Column {before.name} changed from {before.source_type} to {after.source_type}."
+    for added in now.values():
+        if added.number <= stored.last_column_number:
+            return f"Column {added.name} was not copied before, so the rows already there lack it."
+    return None
