@@ -1,0 +1,115 @@
+"""A throwaway PostgreSQL server on loopback."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import psycopg
+from psycopg.conninfo import make_conninfo
+
+from tailrace.sandbox.packages import install
+from tailrace.sandbox.ports import free_port
+
+DEFAULT_VERSION = 17
+_DEFAULT_SETTINGS = {
+    "listen_addresses": "127.0.0.1",
+    "unix_socket_directories": "",
+    "wal_level": "logical",
+    "max_replication_slots": "40",
+    "max_wal_senders": "40",
+    "max_connections": "200",
+    "fsync": "off",
+}
+_START_SECONDS = 60
+
+
+class PostgresServer:
+    """Its superuser is `postgres`, with a random password. Leaving the `with` block deletes its data."""
+
+    def __init__(self, version: int = DEFAULT_VERSION, settings: Mapping[str, str] | None = None) -> None:
+        self.version = version
+        self.programs = install("postgresql", version)
+        self.port = free_port()
+        self.password = secrets.token_hex(12)
+        self._settings = {**_DEFAULT_SETTINGS, "port": str(self.port), **(settings or {})}
+        self._folder = Path(tempfile.mkdtemp(prefix="tailrace-postgresql-"))
+        self.data_dir = self._folder / "data"
+        self.log_path = self._folder / "server.log"
+        self._process: subprocess.Popen[bytes] | None = None
+        self._run_as: dict[str, Any] = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            self._run_as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+
+    def __enter__(self) -> Self:
+        try:
+            self._create_cluster()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.crash()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def conninfo(self, database: str = "postgres") -> str:
+        return make_conninfo(host="127.0.0.1", port=self.port, dbname=database, user="postgres", password=self.password)
+
+    def connect(self, database: str = "postgres") -> psycopg.Connection[Any]:
+        return psycopg.connect(self.conninfo(database), autocommit=True)
+
+    def start(self) -> None:
+        with self.log_path.open("ab") as log:
+            # In its own session, so that Ctrl-C reaches it only after its clients have stopped.
+            self._process = subprocess.Popen(
+                [self.programs / "postgres", "-D", self.data_dir],
+                stdout=log,
+                stderr=log,
+                cwd=self._folder,
+                start_new_session=True,
+                **self._run_as,
+            )
+        deadline = time.monotonic() + _START_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            try:
+                self.connect().close()
+            except psycopg.OperationalError:
+                time.sleep(0.05)
+            else:
+                return
+        raise RuntimeError(f"PostgreSQL did not start:\n{self.log_path.read_text()[-2000:]}")
+
+    def crash(self) -> None:
+        """Stops at once, with no checkpoint, so the next start replays the log."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
+            self._process = None
+
+    def _create_cluster(self) -> None:
+        password_file = self._folder / "password"
+        password_file.write_text(self.password)
+        password_file.chmod(0o644)
+        options = ["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        result = subprocess.run(
+            [self.programs / "initdb", "-D", self.data_dir, f"--pwfile={password_file}", *options],
+            capture_output=True,
+            text=True,
+            cwd=self._folder,
+            **self._run_as,
+        )
+        if result.returncode:
+            raise RuntimeError(f"PostgreSQL's initdb failed:\n{result.stderr}")
+        with (self.data_dir / "postgresql.conf").open("a") as config:
+            config.writelines(f"{name} = '{value}'\n" for name, value in self._settings.items())

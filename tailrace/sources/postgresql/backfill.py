@@ -1,0 +1,154 @@
+"""Chunks and look-ups.
+
+A chunk's bounds take one of three forms:
+- `{"after": key or None, "through": key}`: a range of keys, as text. Only the server compares them.
+- `{"pages": [first, end], ...}`: a range of pages, for a table with no key that we can order by.
+- `{}`: the whole table.
+
+A plan ends at the last key or page of its time. Rows beyond it came later, so they are in the log.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from psycopg import sql
+
+from tailrace.core.batch import ChangeBatch
+from tailrace.core.errors import RowsMovedError
+from tailrace.core.schema import Column, Json, TableSchema
+from tailrace.core.source import BackfillPlan
+from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.sources.postgresql.copy import copy_rows, table_reference
+from tailrace.sources.postgresql.values import key_texts
+
+_STORAGE = """
+SELECT oid, relfilenode AS filenode, pg_relation_size(oid) / current_setting('block_size')::int AS pages
+FROM pg_class
+WHERE relkind = 'r' AND (oid = %(oid)s::oid OR oid IN (SELECT relid FROM pg_partition_tree(%(oid)s::oid)))
+"""
+# Version 13 has no scan over a range of pages, but fetches a list of row addresses directly.
+_EVERY_ADDRESS = """
+WHERE t.ctid = ANY(ARRAY(
+    SELECT format('(%s,%s)', page, item)::tid
+    FROM generate_series({}::bigint, {}::bigint - 1) AS page,
+         generate_series(1, current_setting('block_size')::int / 28) AS item))
+"""
+_MOST_PAGES_BY_ADDRESS = 2048
+
+
+def plan(connection: Connection, table: TableSchema, *, chunked: bool) -> BackfillPlan:
+    explained = one_value(connection, sql.SQL("EXPLAIN (FORMAT json) SELECT FROM {}").format(table_reference(table)))
+    estimate = int(explained[0]["Plan"]["Plan Rows"])
+    if not chunked:
+        return BackfillPlan({}, estimate)
+    if table.key and all(column.native["operators"] == "pg_catalog" for column in table.key_columns):
+        last = _key_at(connection, table, sql.SQL(""), descending=True, offset=0)
+        return BackfillPlan({"after": None, "through": last} if last else None, estimate)
+    with connection.transaction():
+        _hold_still(connection, table)
+        storage = connection.execute(_STORAGE, {"oid": table.native["oid"]}).fetchall()
+    pages = max((part.pages for part in storage), default=0)
+    if pages == 0:
+        return BackfillPlan(None, 0)
+    filenodes = {str(part.oid): part.filenode for part in storage}
+    bounds = {"pages": [0, pages], "rows_per_page": max(1, estimate // pages), "filenodes": filenodes}
+    return BackfillPlan(bounds, estimate)
+
+
+def split(connection: Connection, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
+    if "through" in bounds:
+        cut = _key_at(connection, table, _key_range(table, bounds), descending=False, offset=rows - 1)
+        if cut is not None and cut != bounds["through"]:
+            return {**bounds, "through": cut}, {**bounds, "after": cut}
+    elif "pages" in bounds:
+        first, end = bounds["pages"]
+        pages = max(1, rows // bounds["rows_per_page"])
+        if not _scans_page_ranges(connection):
+            pages = min(pages, _MOST_PAGES_BY_ADDRESS)
+        if first + pages < end:
+            return {**bounds, "pages": [first, first + pages]}, {**bounds, "pages": [first + pages, end]}
+    return bounds, None
+
+
+def read(connection: Connection, table: TableSchema, bounds: Json) -> Iterator[ChangeBatch]:
+    if "pages" not in bounds:
+        yield from copy_rows(connection, table, table.columns, _key_range(table, bounds) if bounds else sql.SQL(""))
+        return
+    # No `with`: a reader that gives up midway closes the connection instead.
+    connection.execute("BEGIN; SET LOCAL enable_seqscan = off")
+    _hold_still(connection, table)
+    for part in connection.execute(_STORAGE, {"oid": table.native["oid"]}):
+        if bounds["filenodes"].get(str(part.oid), part.filenode) != part.filenode:
+            raise RowsMovedError
+    first, end = bounds["pages"]
+    if _scans_page_ranges(connection):
+        where = sql.SQL("WHERE t.ctid >= {}::tid AND t.ctid < {}::tid").format(f"({first},0)", f"({end},0)")
+    else:
+        where = sql.SQL(_EVERY_ADDRESS).format(first, end)
+    yield from copy_rows(connection, table, table.columns, where)
+    connection.execute("COMMIT")
+
+
+def look_up(connection: Connection, changes: ChangeBatch, columns: Sequence[Column]) -> Iterator[ChangeBatch]:
+    key = changes.table.key_columns
+    arrays = [sql.SQL("{}::text[]").format(key_texts(changes.columns[column.name].array)) for column in key]
+    aliases = [sql.Identifier(f"k{index}") for index in range(len(key))]
+    matches = [
+        sql.SQL("{} OPERATOR({}.=) wanted.{}::{}").format(
+            _key_column(column), sql.Identifier(column.native["operators"]), alias, _base_type(column)
+        )
+        for column, alias in zip(key, aliases, strict=True)
+    ]
+    where = sql.SQL("WHERE EXISTS (SELECT FROM unnest({}) AS wanted ({}) WHERE {})").format(
+        sql.SQL(", ").join(arrays), sql.SQL(", ").join(aliases), sql.SQL(" AND ").join(matches)
+    )
+    return copy_rows(connection, changes.table, columns, where)
+
+
+def _scans_page_ranges(connection: Connection) -> bool:
+    return connection.info.server_version >= 140000
+
+
+def _hold_still(connection: Connection, table: TableSchema) -> None:
+    """Takes the lock that any query takes, so that no rewrite slips in until the transaction ends."""
+    connection.execute(sql.SQL("SELECT FROM {} LIMIT 0").format(table_reference(table)))
+
+
+def _base_type(column: Column) -> sql.SQL:
+    return sql.SQL(column.native["base_type"])
+
+
+def _key_column(column: Column) -> sql.Composed:
+    # A domain over an enum has no operators of its own. The cast still uses the index.
+    return sql.SQL("{}::{}").format(sql.Identifier("t", column.name), _base_type(column))
+
+
+def _key_range(table: TableSchema, bounds: Json) -> sql.Composed:
+    key = table.key_columns
+
+    def compare(operator: str, texts: list[str]) -> sql.Composed:
+        values = (sql.SQL("{}::{}").format(text, _base_type(c)) for c, text in zip(key, texts, strict=True))
+        return sql.SQL("ROW({}) {} ROW({})").format(
+            sql.SQL(", ").join(map(_key_column, key)), sql.SQL(operator), sql.SQL(", ").join(values)
+        )
+
+    where = sql.SQL("WHERE {}").format(compare("<=", bounds["through"]))
+    if bounds["after"] is None:
+        return where
+    return sql.SQL("{} AND {}").format(where, compare(">", bounds["after"]))
+
+
+def _key_at(
+    connection: Connection, table: TableSchema, where: sql.Composable, *, descending: bool, offset: int
+) -> list[str] | None:
+    names = [sql.Identifier("t", name) for name in table.key]
+    direction = sql.SQL("{} DESC" if descending else "{}")
+    query = sql.SQL("SELECT ARRAY[{}] FROM (SELECT {} FROM {} {} ORDER BY {} OFFSET {} LIMIT 1) AS t").format(
+        sql.SQL(", ").join(sql.SQL("{}::text").format(name) for name in names),
+        sql.SQL(", ").join(names),
+        table_reference(table),
+        where,
+        sql.SQL(", ").join(direction.format(name) for name in names),
+        offset,
+    )
+    row = one_row(connection, query)
+    return None if row is None else list(row[0])

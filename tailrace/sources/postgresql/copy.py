@@ -1,0 +1,80 @@
+"""Runs a query as COPY and yields its rows as bounded batches."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from psycopg import sql
+
+from tailrace.core.batch import ChangeBatch, Op
+from tailrace.core.schema import Column, TableSchema
+from tailrace.sources.postgresql.connection import Connection, RawCopy
+from tailrace.sources.postgresql.values import converter_for
+
+_BATCH_BYTES = 3 << 20
+_BATCH_ROWS = 16_384
+# Arrow drops a byte-order mark at the very start, even one that belongs to a value.
+_LEADING_LINE = b"-\n"
+
+
+def table_reference(table: TableSchema) -> sql.Composed:
+    """The table as `t`, without the tables that merely inherit from it."""
+    only = "" if table.native["partitioned"] else "ONLY "
+    return sql.SQL(only + "{} AS t").format(sql.Identifier(table.namespace, table.table))
+
+
+def copy_rows(
+    connection: Connection, table: TableSchema, columns: Sequence[Column], rest_of_query: sql.Composable
+) -> Iterator[ChangeBatch]:
+    names = sql.SQL(", ").join(sql.Identifier("t", column.name) for column in columns)
+    command = sql.SQL("COPY (SELECT {} FROM {} {}) TO STDOUT (FORMAT csv)")
+    command_bytes = command.format(names, table_reference(table), rest_of_query).as_bytes(connection)
+    converters = [converter_for(column) for column in columns]
+    read_at = datetime.now(UTC)
+    for block in _blocks(RawCopy(connection, command_bytes)):
+        texts = _parse(block, len(columns))
+        values = {
+            column.name: convert(text.combine_chunks())
+            for column, convert, text in zip(columns, converters, texts.columns, strict=True)
+        }
+        yield ChangeBatch(table, values, np.full(len(texts), Op.READ, dtype=np.uint8), read_at)
+
+
+def _blocks(copy: RawCopy) -> Iterator[bytearray]:
+    """Whole CSV rows; the server sends one to a message."""
+    next_row = copy.pgconn.get_copy_data
+    block, rows = bytearray(_LEADING_LINE), 0
+    while True:
+        size, row = next_row(1)
+        if size > 0:
+            block += row
+            rows += 1
+            if rows == _BATCH_ROWS or len(block) >= _BATCH_BYTES:
+                yield block
+                block, rows = bytearray(_LEADING_LINE), 0
+        elif size == 0:
+            copy.wait_for_input(None)
+        else:
+            break
+    copy.finish()
+    if rows:
+        yield block
+
+
+def _parse(block: bytearray, column_count: int) -> pa.Table:
+    names = [str(index) for index in range(column_count)]
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(block),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, block_size=len(block) + 1, use_threads=False),
+        pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        # COPY writes NULL as nothing, and the empty string in quotes.
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            check_utf8=False,
+        ),
+    )

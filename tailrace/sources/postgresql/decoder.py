@@ -1,0 +1,108 @@
+"""Sorts a stretch of pgoutput messages by transaction and by table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from tailrace.core.batch import Indices, LogOrigin
+from tailrace.core.errors import NeedsPersonError, ObjectError, Problem
+from tailrace.core.schema import Column, Kind, TableSchema
+from tailrace.core.source import ColumnsDiffer, LogEvent, Truncated, Undecodable
+from tailrace.sources.postgresql import pgoutput
+from tailrace.sources.postgresql.lsn import format_lsn
+from tailrace.sources.postgresql.pgoutput import Messages, RelationColumn
+from tailrace.sources.postgresql.receiver import HEADER_BYTES, POSTGRES_EPOCH_MICROS, Stretch
+from tailrace.sources.postgresql.rows import RowDecoder, matches_schema
+
+ORDERING_FIELDS = (Column(name="lsn", kind=Kind.STRING), Column(name="tx_id", kind=Kind.INT64))
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._watched: dict[int, TableSchema] = {}
+        self._relations: dict[int, tuple[RelationColumn, ...]] = {}
+        self._row_decoders: dict[int, RowDecoder] = {}
+        # The transaction that the last stretch ended in: commit LSN, commit time, id, changes so far.
+        self._open = np.zeros(4, dtype=np.uint64)
+
+    def watch(self, tables: Mapping[str, TableSchema]) -> None:
+        self._watched = {table.native["oid"]: table for table in tables.values()}
+
+    def events(self, stretch: Stretch) -> Iterator[LogEvent]:
+        if not stretch.starts:
+            return
+        messages = Messages(stretch.data)
+        at = np.array(stretch.starts, dtype=np.int64) + HEADER_BYTES
+        kinds = messages.bytes[at]
+        if not np.isin(kinds, pgoutput.KNOWN_KINDS).all():
+            message = "The log has a kind of message that Tailrace cannot read."
+            raise NeedsPersonError(Problem(code="unknown_log_message", message=message, fix="Upgrade Tailrace."))
+        is_change = (kinds == pgoutput.INSERT) | (kinds == pgoutput.UPDATE) | (kinds == pgoutput.DELETE)
+        origin = self._origins(messages, at, kinds == pgoutput.BEGIN, is_change)
+        changes_at = at[is_change]
+        oids = messages.int32[changes_at + 1]
+
+        interruptions: dict[int, list[int]] = defaultdict(list)
+        for place in at[(kinds == pgoutput.RELATION) | (kinds == pgoutput.TRUNCATE)].tolist():
+            is_truncate = messages.bytes[place] == pgoutput.TRUNCATE
+            for oid in messages.truncated(place) if is_truncate else [int(messages.int32[place + 1])]:
+                interruptions[oid].append(place)
+
+        for oid in sorted({*np.unique(oids).tolist(), *interruptions}):
+            rows = np.flatnonzero(oids == oid)
+            for place in interruptions.get(oid, ()):
+                is_truncate = messages.bytes[place] == pgoutput.TRUNCATE
+                relation = self._relations[oid] if is_truncate else messages.relation(place)
+                if is_truncate or relation != self._relations.get(oid):
+                    earlier, rows = np.split(rows, [np.searchsorted(changes_at[rows], place)])
+                    yield from self._rows(oid, messages, changes_at[earlier], origin.take(earlier))
+                    self._relations[oid] = relation
+                if is_truncate and oid in self._watched:
+                    yield Truncated(self._watched[oid].name)
+            yield from self._rows(oid, messages, changes_at[rows], origin.take(rows))
+
+    def _origins(self, messages: Messages, at: Indices, is_begin: np.ndarray, is_change: np.ndarray) -> LogOrigin:
+        """Numbers changes within their transactions, watched or not, so that a replay numbers them alike."""
+        begins = at[is_begin]
+        lsns, micros, ids = (
+            np.concatenate([self._open[index : index + 1], field])
+            for index, field in enumerate(
+                (messages.int64[begins + 1], messages.int64[begins + 9], messages.int32[begins + 17])
+            )
+        )
+        changes_so_far = np.cumsum(is_change)
+        changes_before = np.concatenate([[-int(self._open[3])], changes_so_far[is_begin]])
+        self._open = np.array([lsns[-1], micros[-1], ids[-1], changes_so_far[-1] - changes_before[-1]], np.uint64)
+        transaction = np.cumsum(is_begin)[is_change]
+        ordinals = 2 * (changes_so_far[is_change] - 1 - changes_before[transaction])
+        committed_at = micros.astype(np.int64)[transaction] + POSTGRES_EPOCH_MICROS
+        return LogOrigin(
+            high=lsns[transaction] >> np.uint64(32),
+            low=lsns[transaction] & np.uint64(0xFFFFFFFF),
+            ordinal=ordinals.astype(np.uint64),
+            committed_at=pa.array(committed_at, pa.timestamp("us", "UTC")),
+            fields={
+                "lsn": pa.array([format_lsn(lsn) for lsn in lsns.tolist()]).take(transaction),
+                "tx_id": pa.array(ids.astype(np.int64)[transaction]),
+            },
+        )
+
+    def _rows(self, oid: int, messages: Messages, at: Indices, origin: LogOrigin) -> Iterator[LogEvent]:
+        if len(at) == 0 or oid not in self._watched:
+            return
+        relation, decoder = self._relations[oid], self._row_decoders.get(oid)
+        if decoder and not decoder.serves(relation, self._watched[oid]):
+            decoder = None
+        if decoder is None and not matches_schema(relation, self._watched[oid]):
+            yield ColumnsDiffer(self._watched[oid].name)
+        if (table := self._watched.get(oid)) is None:
+            return
+        try:
+            if decoder is None:
+                decoder = self._row_decoders[oid] = RowDecoder(relation, table)
+            event: LogEvent = decoder.decode(messages, at, origin)
+        except ObjectError as error:
+            event = Undecodable(table.name, error.problem)
+        yield event

@@ -1,0 +1,55 @@
+"""A slot's changes, as the engine's log segments."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+
+from psycopg import sql
+
+from tailrace.core.position import Position
+from tailrace.core.schema import TableSchema
+from tailrace.core.source import LogSegment
+from tailrace.sources.postgresql.connection import Connection, RawCopy, one_value
+from tailrace.sources.postgresql.decoder import Decoder
+from tailrace.sources.postgresql.errors import classified
+from tailrace.sources.postgresql.lsn import lsn_of, position_at
+from tailrace.sources.postgresql.receiver import POSTGRES_EPOCH_MICROS, Receiver
+
+_SENDER_TIMEOUT = "SELECT setting::int / 1000.0::float8 FROM pg_settings WHERE name = 'wal_sender_timeout'"
+_FEEDBACK_SECONDS = 1.0
+
+
+class PostgresLog:
+    def __init__(self, replication: Connection, slot: str, publications: Sequence[str], start: Position) -> None:
+        self.start = start
+        self._connection = replication
+        self._decoder = Decoder()
+        timeout = one_value(replication, _SENDER_TIMEOUT)
+        names = ",".join(sql.Identifier(name).as_string() for name in publications).replace("'", "''")
+        command = (
+            f"START_REPLICATION SLOT \"{slot}\" LOGICAL {start.text} (proto_version '1', publication_names '{names}')"
+        )
+        feedback_seconds = min(_FEEDBACK_SECONDS, timeout / 4) if timeout else _FEEDBACK_SECONDS
+        self._receiver = Receiver(RawCopy(replication, command.encode()), lsn_of(start), feedback_seconds)
+
+    def watch(self, tables: Mapping[str, TableSchema]) -> None:
+        self._decoder.watch(tables)
+
+    def read(self, timeout: float) -> LogSegment | None:
+        with classified():
+            stretch = self._receiver.next(timeout)
+        if stretch is None:
+            return None
+        micros = stretch.source_micros
+        return LogSegment(
+            self._decoder.events(stretch),
+            position_at(stretch.lsn, self.start.native),
+            stretch.inside_transaction,
+            None if micros is None else datetime.fromtimestamp((micros + POSTGRES_EPOCH_MICROS) / 1e6, UTC),
+        )
+
+    def confirm(self, position: Position) -> None:
+        self._receiver.confirmed = lsn_of(position)
+
+    def close(self) -> None:
+        self._receiver.close()
+        self._connection.close()

@@ -1,0 +1,97 @@
+r"""pgoutput's wire format (protocol 1), read for many messages at once.
+
+Begin     "B" commit LSN:8, commit time:8, transaction:4
+Relation  "R" OID:4, namespace\0, name\0, identity:1, count:2, {flags:1, name\0, type:4, modifier:4}
+Insert    "I" OID:4, "N" tuple
+Update    "U" OID:4, ["K" or "O" tuple], "N" tuple
+Delete    "D" OID:4, "K" or "O" tuple
+Truncate  "T" count:4, options:1, {OID:4}
+tuple     count:2, {"n" for NULL, "u" for an unchanged TOAST value, or "t" length:4 text}
+"""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tailrace.core.batch import Indices
+
+BEGIN, RELATION, INSERT, UPDATE, DELETE, TRUNCATE = b"BRIUDT"
+NEW_TUPLE = ord("N")
+NULL, UNCHANGED, TEXT = b"nut"
+KNOWN_KINDS = np.frombuffer(b"BCRIUDTOY", dtype=np.uint8)
+
+
+@dataclass(frozen=True)
+class RelationColumn:
+    name: str
+    type_oid: int
+    modifier: int
+    in_identity: bool
+
+
+@dataclass(frozen=True)
+class Tuples:
+    """Where the values of some tuples lie. Each array has a row for each column."""
+
+    states: NDArray[np.uint8]
+    starts: NDArray[np.int32]
+    lengths: NDArray[np.int32]
+
+
+class Messages:
+    def __init__(self, data: bytearray) -> None:
+        # Padding lets a length be read, and then ignored, after a last value that has none.
+        data += bytes(8)
+        self._data = data
+        self._buffer = pa.py_buffer(data)
+        self.bytes = np.frombuffer(data, dtype=np.uint8)
+        self.int32 = self._at_every_offset(">u4")
+        self.int64 = self._at_every_offset(">u8")
+
+    def _at_every_offset(self, dtype: str) -> np.ndarray:
+        return np.ndarray((len(self._data) - np.dtype(dtype).itemsize + 1,), dtype, self._data, strides=(1,))
+
+    def relation(self, at: int) -> tuple[RelationColumn, ...]:
+        data = self._data
+        at = data.index(0, data.index(0, at + 5) + 1) + 2
+        (count,) = struct.unpack_from(">H", data, at)
+        at += 2
+        columns = []
+        for _ in range(count):
+            end = data.index(0, at + 1)
+            type_oid, modifier = struct.unpack_from(">Ii", data, end + 1)
+            columns.append(RelationColumn(data[at + 1 : end].decode(), type_oid, modifier, bool(data[at] & 1)))
+            at = end + 9
+        return tuple(columns)
+
+    def truncated(self, at: int) -> tuple[int, ...]:
+        return struct.unpack_from(f">{self.int32[at + 1]}I", self._data, at + 6)
+
+    def tuples(self, markers: Indices, column_count: int) -> tuple[Tuples, Indices]:
+        """Steps through the tuples side by side, a column at a time. Also returns where each ends."""
+        shape = (column_count, len(markers))
+        found = Tuples(np.empty(shape, np.uint8), np.empty(shape, np.int32), np.empty(shape, np.int32))
+        at = markers + 3
+        for column in range(column_count if len(markers) else 0):
+            states = found.states[column] = self.bytes[at]
+            has_text = states == TEXT
+            at += 1
+            lengths = found.lengths[column] = self.int32[at] * has_text
+            at += 4 * has_text
+            found.starts[column] = at
+            at += lengths
+        return found, at
+
+    def texts(self, states: NDArray[np.uint8], starts: NDArray[np.int32], lengths: NDArray[np.int32]) -> pa.Array:
+        """Gathers values into a column. Anything but text is NULL."""
+        # An array over the messages themselves, whose odd items are the values.
+        offsets = np.empty(2 * len(starts) + 2, dtype=np.int32)
+        offsets[1:-1:2] = starts
+        offsets[2:-1:2] = starts + lengths
+        # Arrow sizes its output by the mean item, so the ends say how much text there really is.
+        offsets[0], offsets[-1] = 0, min(2 * int(lengths.sum()), len(self._data))
+        spans = pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, pa.py_buffer(offsets), self._buffer])
+        return spans.take(pa.array(np.arange(1, 2 * len(starts), 2), mask=states != TEXT))

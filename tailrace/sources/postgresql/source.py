@@ -1,0 +1,194 @@
+"""PostgreSQL behind the Source protocol."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow.compute as pc
+
+from tailrace.core.batch import ChangeBatch, LogOrigin
+from tailrace.core.errors import NeedsPersonError, Problem, TailraceError
+from tailrace.core.identity import StreamIdentity
+from tailrace.core.position import Position
+from tailrace.core.schema import Column, Json, SourceTable, TableSchema, object_name
+from tailrace.core.selection import Selection
+from tailrace.core.source import BackfillPlan, Log
+from tailrace.sources.postgresql import backfill, fence, publication
+from tailrace.sources.postgresql.catalog import read_catalog
+from tailrace.sources.postgresql.checks import ServerChecks, user_publication_problem
+from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
+from tailrace.sources.postgresql.connection import Connection, connect, one_value
+from tailrace.sources.postgresql.decoder import ORDERING_FIELDS
+from tailrace.sources.postgresql.errors import classified
+from tailrace.sources.postgresql.log import PostgresLog
+from tailrace.sources.postgresql.lsn import position_at
+from tailrace.sources.postgresql.slot import START_AFRESH, Slot, check_same_server, identify
+from tailrace.sources.postgresql.tables import Surroundings, TableJudge
+from tailrace.sources.postgresql.unlogged import unlogged_change
+
+
+def check_connection(config: PostgresConfig) -> list[Problem]:
+    with classified(), connect(config) as connection:
+        checks = ServerChecks(connection)
+        return [*checks.server(), *checks.role()]
+
+
+class PostgresSource:
+    ordering_fields: Sequence[Column] = ORDERING_FIELDS
+
+    def __init__(self, config: PostgresConfig, options: PostgresOptions, stream: StreamIdentity) -> None:
+        self._config = config
+        self._options = options
+        # The stream's id is in these names, so whatever bears them is ours to drop.
+        own_name = f"tailrace_{stream.name.lower().replace('-', '_')[:24]}_{stream.id}"
+        self._slot = Slot(options.slot or own_name, is_ours=options.slot is None)
+        self._own = publication.OwnPublications(own_name)
+        self._publications = [options.publication] if options.publication else self._own.names
+        self._idle: list[Connection] = []
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        """Reuses a connection only after a clean end: any other may have left it inside a COPY."""
+        with classified():
+            connection = self._idle.pop() if self._idle else connect(self._config)
+            try:
+                yield connection
+            except BaseException:
+                connection.close()
+                self.close()
+                raise
+            self._idle.append(connection)
+
+    def check(self) -> list[Problem]:
+        with self._connection() as connection:
+            checks = ServerChecks(connection)
+            problems = [*checks.server(), *checks.role(), *checks.slot(self._slot)]
+            can_stream = all(problem.severity == "warning" for problem in problems)
+            problems += checks.publication(self._options.publication)
+            is_streaming = (slot := self._slot.find(connection)) and slot.active_pid
+        if can_stream and not is_streaming:
+            try:
+                with classified():
+                    connect(self._config, replication=True).close()
+            except TailraceError as error:
+                problems.append(error.problem)
+        return problems
+
+    def tables(self, selection: Selection) -> list[SourceTable]:
+        users = self._options.publication
+        with self._connection() as connection, connection.transaction():
+            connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            relations, types = read_catalog(connection, selection)
+            found = publication.find_publication(connection, users) if users else None
+            if users and (problem := user_publication_problem(users, found)):
+                raise NeedsPersonError(problem)
+            if users:
+                memberships = publication.user_memberships(connection, users)
+            else:
+                memberships = publication.own_memberships(connection, self._own.names)
+            around = Surroundings(
+                version=connection.info.server_version,
+                role=one_value(connection, "SELECT quote_ident(current_user)"),
+                types=types,
+                user_publication=found,
+                inserts_only_allowed=self._options.keyless_tables == "inserts_only",
+            )
+        return [
+            TableJudge(
+                relation,
+                selection.excluded_columns.get(object_name(relation.row.namespace, relation.row.name), set()),
+                memberships.get(relation.row.oid),
+                around,
+            ).verdict()
+            for relation in relations
+        ]
+
+    def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
+        if self._options.publication:
+            return {}
+        with self._connection() as connection:
+            return self._own.publish(connection, tables)
+
+    def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
+        with self._connection() as connection:
+            return unlogged_change(connection, stored, current)
+
+    def check_position(self, checkpoint: Position) -> None:
+        with classified(), connect(self._config, replication=True) as replication:
+            check_same_server(replication, checkpoint)
+        with self._connection() as connection:
+            self._slot.check_holds(connection, checkpoint)
+            for name in self._publications:
+                if not publication.find_publication(connection, name):
+                    message = f"Publication {name} is gone. Changes after {checkpoint.text} cannot be read."
+                    raise NeedsPersonError(Problem(code="publication_lost", message=message, fix=START_AFRESH))
+
+    def open_log(self, checkpoint: Position | None) -> Log:
+        with self._connection() as connection:
+            replication = connect(self._config, replication=True)
+            try:
+                start = checkpoint or position_at(self._slot.ensure(connection), identify(replication)[0])
+                log = PostgresLog(replication, self._slot.name, self._publications, start)
+            except BaseException:
+                replication.close()
+                raise
+        try:
+            # The server skips ahead in silence, so look again now that nobody else can move the slot.
+            with self._connection() as connection:
+                self._slot.check_holds(connection, start)
+        except BaseException:
+            log.close()
+            raise
+        return log
+
+    def retained_log_bytes(self) -> int | None:
+        with self._connection() as connection:
+            slot = self._slot.find(connection)
+        return None if slot is None else slot.retained_bytes
+
+    def barrier(self) -> Position:
+        with self._connection() as connection:
+            return position_at(fence.barrier(connection))
+
+    def begin_fence(self, table: TableSchema) -> Json:
+        with self._connection() as connection:
+            return {"transactions": fence.writers_of(connection, table.native["oid"])}
+
+    def fence_holdup(self, waiting: Json, /) -> str | None:
+        with self._connection() as connection:
+            holder = fence.still_open(connection, waiting["transactions"])
+        return holder and f"Waiting for {holder} at the source to end."
+
+    def plan_backfill(self, table: TableSchema, *, chunked: bool) -> BackfillPlan:
+        with self._connection() as connection:
+            return backfill.plan(connection, table, chunked=chunked)
+
+    def split_chunk(self, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
+        with self._connection() as connection:
+            return backfill.split(connection, table, bounds, rows)
+
+    def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
+        return self._read(lambda connection: backfill.read(connection, table, bounds))
+
+    def changes_visible(self, changes: ChangeBatch) -> bool:
+        assert isinstance(changes.origin, LogOrigin)
+        transactions = [str(number) for number in pc.unique(changes.origin.fields["tx_id"]).to_pylist()]
+        with self._connection() as connection:
+            return fence.still_open(connection, transactions) is None
+
+    def look_up(self, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
+        return self._read(lambda connection: backfill.look_up(connection, changes, columns))
+
+    def _read(self, batches: Callable[[Connection], Iterator[ChangeBatch]]) -> Generator[ChangeBatch, None, None]:
+        with self._connection() as connection:
+            yield from batches(connection)
+
+    def clean_up(self) -> None:
+        if not self._slot.is_ours:
+            return
+        with self._connection() as connection:
+            self._slot.drop(connection)
+            self._own.drop(connection)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()

@@ -1,0 +1,272 @@
+"""Turns a table's catalogue rows into its schema, and judges whether it can be captured safely."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tailrace.core.errors import Problem
+from tailrace.core.schema import Json, SourceTable, TableSchema, object_name
+from tailrace.sources.postgresql.catalog import Relation
+from tailrace.sources.postgresql.publication import Membership
+from tailrace.sources.postgresql.types import Types
+
+_STORED, _VIRTUAL = "s", "v"
+_DEFAULT, _FULL, _INDEX = "d", "f", "i"
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What holds for all of a stream's tables."""
+
+    version: int
+    role: str
+    types: Types
+    user_publication: Any
+    """The user's publication, if the stream reads one and it exists."""
+    inserts_only_allowed: bool
+
+
+class TableJudge:
+    def __init__(
+        self, relation: Relation, excluded: set[str], membership: Membership | None, around: Surroundings
+    ) -> None:
+        self._relation = relation
+        self._row = relation.row
+        self._excluded = excluded
+        self._membership = membership
+        self._around = around
+        # A partition made later has its parent's primary key, but not its replica identity.
+        usable_index = not relation.is_partitioned and self._row.identity == _INDEX
+        self._key_index: Any = relation.primary_key or (relation.identity_index if usable_index else None)
+        self._key: list[str] = self._key_index.columns if self._key_index else []
+        chosen = [attribute for attribute in relation.attributes if attribute.name not in excluded]
+        # Without a key, a column that the log leaves out cannot be looked up.
+        self._unreachable = [] if self._key else [item for item in chosen if not self._is_logged(item)]
+        self._attributes = [attribute for attribute in chosen if attribute not in self._unreachable]
+        self._inserts_only = not self._key and (
+            relation.is_partitioned or self._row.identity != _FULL or self._full_identity_blocks_updates()
+        )
+
+    def verdict(self) -> SourceTable:
+        name = object_name(self._row.namespace, self._row.name)
+        problem = self._storage_problem() or self._key_problem() or self._publication_problem()
+        blocker = self._exclusion_problem() or self._reading_problem()
+        storage = [relation.row for relation in self._relation.storage]
+        return SourceTable(
+            definition=self._schema(),
+            estimated_rows=sum(max(0, int(row.rows)) for row in storage),
+            size_bytes=sum(row.bytes for row in storage),
+            problem=problem and problem.about(name),
+            blocker=blocker and blocker.about(name),
+            warnings=[] if problem else [warning.as_warning().about(name) for warning in self._warnings()],
+        )
+
+    def _schema(self) -> TableSchema:
+        types, relation = self._around.types, self._relation
+        operators = dict(zip(self._key, self._key_index.operator_namespaces, strict=True)) if self._key else {}
+        columns = tuple(
+            types.column(
+                item.name,
+                item.number,
+                item.type,
+                item.modifier,
+                item.declared,
+                in_key=item.name in self._key,
+                native={"logged": self._is_logged(item), "operators": operators.get(item.name)},
+            )
+            for item in self._attributes
+        )
+        prefilled = {
+            attribute.name
+            for part in (relation, *relation.leaves)
+            for attribute in part.attributes
+            if attribute.has_missing_value or attribute.generated
+        }
+        native: Json = {
+            "oid": self._row.oid,
+            "partitioned": relation.is_partitioned,
+            "inserts_only": self._inserts_only,
+            "published": self._membership.entries if self._membership else {},
+            "ignored_columns": [item.name for item in relation.attributes if item not in self._attributes],
+            # The rest is kept to notice what changes rows without logging them.
+            "filenodes": {str(part.row.oid): part.row.filenode for part in relation.storage},
+            "prefilled_columns": sorted(prefilled),
+            "column_versions": {item.name: item.version for item in self._attributes},
+            "enum_labels": {oid: text for a in self._attributes for oid, text in types.labels(a.type).items()},
+        }
+        return TableSchema(
+            namespace=self._row.namespace,
+            table=self._row.name,
+            columns=columns,
+            key=tuple(name for name in self._key if name not in self._excluded),
+            key_is_deferrable=bool(self._key and self._key_index.deferrable),
+            last_column_number=self._row.last_column,
+            native=native,
+        )
+
+    def _is_logged(self, attribute: Any) -> bool:
+        if not attribute.generated:
+            return True
+        if attribute.generated != _STORED or self._around.version < 180000:
+            return False
+        listed = self._membership and self._membership.columns
+        return not listed or attribute.name in listed
+
+    def _full_identity_blocks_updates(self) -> bool:
+        """Version 18 refuses updates while the identity holds a generated column that is not published."""
+        return any(attribute.generated == _VIRTUAL for attribute in self._relation.attributes)
+
+    def _storage_problem(self) -> Problem | None:
+        for part in self._relation.storage:
+            if part.row.kind == "f":
+                message = f"Partition {part.row.quoted} is a foreign table, whose changes are not in the log."
+                return Problem(code="foreign_partition", message=message, fix="Exclude the table.")
+            if not part.row.logged:
+                return Problem(
+                    code="table_unlogged",
+                    message=f"{part.row.quoted} is unlogged, so its changes are not in the log.",
+                    fix="Make it logged, which rewrites and locks it.",
+                    sql=f"ALTER TABLE {part.row.quoted} SET LOGGED;",
+                )
+        if not self._attributes:
+            message = "The table has no column to copy."
+            return Problem(code="no_columns", message=message, fix="Exclude the table, or fewer columns.")
+        return None
+
+    def _key_problem(self) -> Problem | None:
+        if not self._key:
+            refused = self._inserts_only and not self._around.inserts_only_allowed
+            return self._identity_advice("no_replica_identity", "It is left out.") if refused else None
+        if hidden := sorted(self._excluded.intersection(self._key)):
+            message = f"Key column {hidden[0]} is excluded, so rows cannot be told apart."
+            return Problem(code="key_column_excluded", message=message, fix="Take it off exclude_columns.")
+        if any(item.name in self._key and not self._is_logged(item) for item in self._attributes):
+            return Problem(
+                code="generated_key",
+                message="The key has a generated column, which this server does not publish.",
+                fix="Use PostgreSQL 18 and publish generated columns, change the key, or exclude the table.",
+            )
+        if self._key_index.deferrable and self._relation.is_partitioned:
+            return Problem(
+                code="replica_identity_lacks_key",
+                message="The key is deferrable, so publishing would make updates of new partitions fail.",
+                fix="Make the primary key NOT DEFERRABLE, or exclude the table.",
+            )
+        unfit = [part for part in (self._relation, *self._relation.leaves) if not self._logs_key(part)]
+        if not unfit:
+            return None
+        if self._key_index.deferrable and self._full_identity_blocks_updates():
+            return Problem(
+                code="replica_identity_lacks_key",
+                message="A deferrable key needs REPLICA IDENTITY FULL, which a virtual column rules out.",
+                fix="Make the primary key NOT DEFERRABLE, or the generated column STORED.",
+            )
+        identity = "FULL" if self._key_index.deferrable else "DEFAULT"
+        return Problem(
+            code="replica_identity_lacks_key",
+            message=f"The replica identity of {unfit[0].row.quoted} cannot be published with the key in it.",
+            fix=f"Set the replica identity to {identity}.",
+            sql="\n".join(f"ALTER TABLE {part.row.quoted} REPLICA IDENTITY {identity};" for part in unfit),
+        )
+
+    def _logs_key(self, part: Relation) -> bool:
+        if part.row.identity == _FULL:
+            return not self._full_identity_blocks_updates()
+        if self._key_index.deferrable:
+            return False
+        index = {_DEFAULT: part.primary_key, _INDEX: part.identity_index}.get(part.row.identity)
+        return index is not None and set(self._key) <= set(index.columns)
+
+    def _publication_problem(self) -> Problem | None:
+        publication, table = self._around.user_publication, self._row.quoted
+        if publication is None:
+            if self._row.owned or self._membership:
+                return None
+            return Problem(
+                code="table_not_owned",
+                message=f"Only its owner, {self._row.owner}, can add the table to a publication.",
+                fix="Make the role a member of the owner, or make a publication yourself and name it in "
+                "source_options.publication.",
+                sql=f"GRANT {self._row.owner} TO {self._around.role};",
+            )
+        alter = f"ALTER PUBLICATION {publication.quoted}"
+        if self._relation.is_partitioned and not publication.via_root:
+            return Problem(
+                code="publication_not_via_root",
+                message="The publication logs this table's changes under its partitions' names.",
+                fix="Have it publish through the root.",
+                sql=f"{alter} SET (publish_via_partition_root = true);",
+            )
+        if self._membership is None:
+            if self._inserts_only:
+                return self._identity_advice("table_not_published", "Adding it as it is would make them fail.")
+            return Problem(
+                code="table_not_published",
+                message=f"The table is not in publication {publication.quoted}.",
+                fix="Add it.",
+                sql=f"{alter} ADD TABLE {table};",
+            )
+        listed = self._membership.columns
+        missing = [a.name for a in self._attributes if listed and not a.generated and a.name not in listed]
+        if self._membership.row_filter or missing:
+            what = f"leaves out column {missing[0]}" if missing else "filters the table's rows"
+            return Problem(
+                code="publication_filters_table",
+                message=f"The publication {what}, so the log and a backfill would disagree.",
+                fix="Publish the whole table" + (", or exclude the same columns." if missing else "."),
+                sql=f"BEGIN; {alter} DROP TABLE {table}; {alter} ADD TABLE {table}; COMMIT;",
+            )
+        return None
+
+    def _exclusion_problem(self) -> Problem | None:
+        unknown = sorted(self._excluded - {attribute.name for attribute in self._relation.attributes})
+        if not unknown:
+            return None
+        return Problem(
+            code="unknown_column",
+            message=f"exclude_columns names {unknown[0]}, which the table does not have.",
+            fix="Correct the name; case matters. The table is held back in case a private column was meant.",
+        )
+
+    def _reading_problem(self) -> Problem | None:
+        role = self._around.role
+        grants = []
+        if not self._row.schema_usable:
+            grants.append(f"GRANT USAGE ON SCHEMA {self._row.quoted_namespace} TO {role};")
+        # Chunks of a keyless table go by ctid, which column grants do not cover.
+        if not self._row.readable and not (self._key and all(item.readable for item in self._attributes)):
+            grants.append(f"GRANT SELECT ON {self._row.quoted} TO {role};")
+        if grants:
+            message = f"Role {role} cannot read the table."
+            return Problem(code="table_not_readable", message=message, fix="Grant it.", sql="\n".join(grants))
+        if self._row.rows_hidden:
+            return Problem(
+                code="row_level_security",
+                message="Row-level security would hide rows from the backfill.",
+                fix="Let the role bypass it.",
+                sql=f"ALTER ROLE {role} BYPASSRLS;",
+            )
+        return None
+
+    def _warnings(self) -> list[Problem]:
+        warnings = []
+        if self._inserts_only:
+            warnings.append(self._identity_advice("inserts_only", "Only its inserts are copied."))
+        if not self._key:
+            message = "With no key, changes are appended: a row can appear twice after a backfill or a crash."
+            warnings.append(Problem(code="keyless_table", message=message, fix="Add a primary key."))
+        for attribute in self._unreachable:
+            message = f"Generated column {attribute.name} is not copied: the log leaves it out."
+            fix = "Add a primary key, so that it can be looked up."
+            warnings.append(Problem(code="generated_column_left_out", message=message, fix=fix))
+        return warnings
+
+    def _identity_advice(self, code: str, consequence: str) -> Problem:
+        message = f"The table has no key, so its updates and deletes cannot be published. {consequence}"
+        if self._relation.is_partitioned or self._full_identity_blocks_updates():
+            return Problem(code=code, message=message, fix="Add a primary key.")
+        return Problem(
+            code=code,
+            message=message,
+            fix="Add a primary key, or log whole rows.",
+            sql=f"ALTER TABLE {self._row.quoted} REPLICA IDENTITY FULL;",
+        )
