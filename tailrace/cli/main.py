@@ -2,9 +2,14 @@
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+from tailrace.cli.local_bigquery import local_bigquery
+from tailrace.cli.serve import serve
 
-
-@app.callback()
-def tailrace() -> None:
-    """Replicate databases into BigQuery."""
+app = typer.Typer(
+    help="Replicate databases into BigQuery.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve)
+app.command()(local_bigquery)

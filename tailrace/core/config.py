@@ -1,6 +1,6 @@
 """Building blocks of the settings that users type."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 class Config(BaseModel):
     # Input is hidden because errors are logged and returned, and it may be a secret.
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    fixed_once_started: ClassVar[tuple[str, ...]] = ()
+    """Fields that a stream's checkpoint or tables depend on."""
 
 
 def _storable(text: str) -> str:

@@ -48,6 +48,11 @@ class Selection:
         self.exclude = [TablePattern(text) for text in exclude]
         self.excluded_columns = {name: set(columns) for name, columns in (excluded_columns or {}).items()}
 
+    def has_object(self, name: str) -> bool:
+        return any(pattern.names(name) for pattern in self.include) and not any(
+            pattern.names(name) for pattern in self.exclude
+        )
+
     def has_table(self, namespace: str, table: str) -> bool:
         return any(pattern.matches(namespace, table) for pattern in self.include) and not any(
             pattern.matches(namespace, table) for pattern in self.exclude

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import Enum, auto
 from typing import Protocol
 
 from tailrace.core.errors import Problem
@@ -112,6 +113,13 @@ class ClaimedChunk:
     is_split: bool
 
 
+class ChunkFate(Enum):
+    WANTED = auto()
+    STOPPED = auto()
+    """It will be wanted again when the backfill or the stream goes on."""
+    CANCELLED = auto()
+
+
 class ChunkStore(Protocol):
     """A backfill task's state. Writes about a chunk that was cancelled meanwhile change nothing."""
 
@@ -131,9 +139,7 @@ class ChunkStore(Protocol):
 
     def save_split(self, chunk: ClaimedChunk, bounds: Json, rest: Json | None) -> None: ...
 
-    def is_cancelled(self, chunk: ClaimedChunk) -> bool: ...
-
-    def is_stopped(self, chunk: ClaimedChunk) -> bool: ...
+    def fate(self, chunk: ClaimedChunk) -> ChunkFate: ...
 
     def save_progress(self, chunk: ClaimedChunk, rows: int, holdup: str | None) -> None: ...
 
@@ -143,6 +149,7 @@ class ChunkStore(Protocol):
 
     def retry_later(self, chunk: ClaimedChunk, problem: Problem) -> None: ...
 
-    def fail(self, chunk: ClaimedChunk, problem: Problem) -> None: ...
+    def fail(self, chunk: ClaimedChunk, problem: Problem, *, resumable: bool) -> None:
+        """A backfill that is not resumable can only be done again from the start."""
 
     def start_over(self, chunk: ClaimedChunk) -> None: ...

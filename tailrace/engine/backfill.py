@@ -12,11 +12,19 @@ from dataclasses import dataclass
 import structlog
 
 from tailrace.core.destination import Destination, Writer
-from tailrace.core.errors import LeaseLostError, NeedsPersonError, Problem, RowsMovedError, TailraceError, problem_of
+from tailrace.core.errors import (
+    LeaseLostError,
+    NeedsPersonError,
+    ObjectError,
+    Problem,
+    RowsMovedError,
+    TailraceError,
+    problem_of,
+)
 from tailrace.core.failpoints import Failpoint, failpoint
 from tailrace.core.schema import Json
 from tailrace.core.source import Source
-from tailrace.core.state import ChunkStore, ClaimedChunk
+from tailrace.core.state import ChunkFate, ChunkStore, ClaimedChunk
 from tailrace.engine.in_flight import InFlight
 from tailrace.engine.interval import Interval
 from tailrace.engine.reading import durably
@@ -72,7 +80,7 @@ def _attempt(work: "_ChunkWork", store: ChunkStore, chunk: ClaimedChunk) -> bool
     except RowsMovedError:
         store.start_over(chunk)
     except NeedsPersonError as error:
-        store.fail(chunk, error.problem)
+        store.fail(chunk, error.problem, resumable=not isinstance(error, ObjectError))
     except Exception as error:
         problem = problem_of(error)
         unexpected = not isinstance(error, TailraceError)
@@ -166,9 +174,10 @@ class _ChunkWork:
             self._store.save_progress(self._chunk, self._rows, self._writer.holdup())
 
     def _must_stop(self) -> bool:
-        if self._store.is_cancelled(self._chunk):
+        fate = self._store.fate(self._chunk)
+        if fate is ChunkFate.CANCELLED:
             return True
-        if self._give_up_at is None and (self._store.stopping() or self._store.is_stopped(self._chunk)):
+        if fate is ChunkFate.STOPPED and self._give_up_at is None:
             # Reading an appended table's chunk again would double its rows, so it gets time to finish.
             self._give_up_at = time.monotonic() + (0 if self._chunk.table.key else _FINISH_SECONDS)
         return self._give_up_at is not None and time.monotonic() >= self._give_up_at

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from pydantic import BaseModel
-
 from tailrace.core.destination import Destination
 from tailrace.core.errors import Problem, TailraceError
+from tailrace.core.reports import PlannedObject, Validation
 from tailrace.core.selection import Selection
 from tailrace.core.source import Source
 from tailrace.core.state import StoredObject
@@ -14,25 +13,6 @@ from tailrace.engine.survey import Surveyed, not_empty, survey
 
 # Leaving such a table out would go against what the stream's own settings ask for.
 _MISTAKES_IN_SETTINGS = {"unknown_column", "key_column_excluded", "destination_table_shared"}
-
-
-class PlannedObject(BaseModel):
-    name: str
-    destination_table: str | None
-    """None for a table that is left out."""
-    key: list[str]
-    estimated_rows: int | None
-
-
-class Validation(BaseModel):
-    valid: bool
-    problems: list[Problem]
-    objects: list[PlannedObject] = []
-
-    @classmethod
-    def of(cls, problems: list[Problem], objects: list[PlannedObject] | None = None) -> "Validation":
-        distinct = sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
-        return cls(valid=all(p.severity != "error" for p in distinct), problems=distinct, objects=objects or [])
 
 
 def validate(
@@ -72,7 +52,7 @@ def validate(
         )
         for name, item in tables.items()
     ]
-    return Validation.of(problems, objects)
+    return Validation.of(problems, objects=objects)
 
 
 @contextmanager

@@ -19,6 +19,8 @@ class Emulator(Config):
 class BigQueryConfig(Config):
     """With neither kind of key, the worker's application default credentials are used."""
 
+    fixed_once_started = ("project_id",)
+
     project_id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$")
     credentials_json: Secret | None = Field(None, description="A service account's key.")
     credentials_file: Text | None = Field(None, description="The path of a key file on the workers.")
@@ -49,6 +51,8 @@ class BigQueryConfig(Config):
 
 class BigQueryTarget(Config):
     """A stream's `target`."""
+
+    fixed_once_started = ("dataset", "table", "write_mode")
 
     dataset: str = Field(pattern=r"^[A-Za-z0-9_]{1,1024}$")
     table: Text = Field("{schema}_{table}", description="Each table's name, from {schema} and {table}.")

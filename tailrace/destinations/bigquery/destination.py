@@ -1,6 +1,7 @@
 """BigQuery behind the Destination protocol."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 
 import grpc
 from google.api_core import exceptions
@@ -18,14 +19,6 @@ from tailrace.destinations.bigquery.tables import CALL, Tables
 from tailrace.destinations.bigquery.writer import BigQueryWriter
 
 _CONNECT_SECONDS = 5
-
-
-def check_connection(config: BigQueryConfig) -> list[Problem]:
-    clients = Clients(config)
-    try:
-        return _check_access(clients)
-    finally:
-        clients.close()
 
 
 def _check_access(clients: Clients) -> list[Problem]:
@@ -52,6 +45,11 @@ class BigQueryDestination:
         self._ordering_fields = ordering_fields
         self._clients = Clients(config)
         self._tables = Tables(self._clients, stream, ordering_fields, target.location)
+
+    @staticmethod
+    def check_connection(config: BigQueryConfig) -> list[Problem]:
+        with closing(Clients(config)) as clients:
+            return _check_access(clients)
 
     def check(self) -> list[Problem]:
         problems = _check_access(self._clients)

@@ -6,6 +6,8 @@ from tailrace.core.config import Config, Secret, Text
 
 
 class PostgresConfig(Config):
+    fixed_once_started = ("database",)
+
     host: Text
     port: int = Field(5432, ge=1, le=65535)
     database: Text
@@ -16,6 +18,8 @@ class PostgresConfig(Config):
 
 class PostgresOptions(Config):
     """A stream's `source_options`."""
+
+    fixed_once_started = ("slot", "publication")
 
     slot: Annotated[str, Field(pattern=r"^[a-z0-9_]{1,63}$")] | None = Field(
         None, description="A pgoutput slot of your own. By default Tailrace makes one."

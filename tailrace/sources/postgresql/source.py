@@ -26,12 +26,6 @@ from tailrace.sources.postgresql.tables import Surroundings, TableJudge
 from tailrace.sources.postgresql.unlogged import unlogged_change
 
 
-def check_connection(config: PostgresConfig) -> list[Problem]:
-    with classified(), connect(config) as connection:
-        checks = ServerChecks(connection)
-        return [*checks.server(), *checks.role()]
-
-
 class PostgresSource:
     ordering_fields: Sequence[Column] = ORDERING_FIELDS
 
@@ -44,6 +38,12 @@ class PostgresSource:
         self._own = publication.OwnPublications(own_name)
         self._publications = [options.publication] if options.publication else self._own.names
         self._idle: list[Connection] = []
+
+    @staticmethod
+    def check_connection(config: PostgresConfig) -> list[Problem]:
+        with classified(), connect(config) as connection:
+            checks = ServerChecks(connection)
+            return [*checks.server(), *checks.role()]
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

@@ -1,0 +1,68 @@
+"""Every error as an RFC 9457 document, with a stable `code` and a `fix`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from tailrace.core.errors import Problem, problem_of
+from tailrace.core.refusals import ConflictError, InvalidError, NotFoundError, RefusedError, UnavailableError
+from tailrace.services.documents import invalid_fields
+
+_STATUSES = {NotFoundError: 404, ConflictError: 409, InvalidError: 422, UnavailableError: 503}
+_SEND_JSON = "Send a JSON object, with Content-Type: application/json."
+
+
+class ErrorDocument(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    code: str
+    fix: str
+    problems: Sequence[Problem] = ()
+    """Each cause, where there are several or one has SQL."""
+
+
+def error_response(
+    status: int, problem: Problem, causes: Sequence[Problem] = (), headers: Mapping[str, str] | None = None
+) -> Response:
+    title = HTTPStatus(status).phrase
+    document = ErrorDocument(
+        title=title, status=status, detail=problem.message, code=problem.code, fix=problem.fix, problems=list(causes)
+    )
+    return Response(json.dumps(document.model_dump()), status, headers, "application/problem+json")
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(RefusedError)
+    def refused(_: Request, error: RefusedError) -> Response:
+        return error_response(_STATUSES[type(error)], error.problem, error.problems)
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(request: Request, error: RequestValidationError) -> Response:
+        errors = error.errors()
+        if errors[0]["type"] == "json_invalid":
+            message = f"The body is not JSON: {errors[0]['ctx']['error']} at character {errors[0]['loc'][1]}."
+            return error_response(400, Problem(code="invalid_json", message=message, fix=_SEND_JSON))
+        if errors[0]["loc"] == ("body",) and not isinstance(error.body, dict):
+            message = "The body is missing, or is not a JSON object."
+            return error_response(422, Problem(code="invalid_request", message=message, fix=_SEND_JSON))
+        return refused(request, invalid_fields({**found, "loc": found["loc"][1:]} for found in errors))
+
+    @app.exception_handler(HTTPException)
+    def not_routed(_: Request, error: HTTPException) -> Response:
+        if error.status_code == 400:
+            message = "The body is not JSON in UTF-8, or nests too deeply."
+            return error_response(400, Problem(code="invalid_json", message=message, fix=_SEND_JSON))
+        code = HTTPStatus(error.status_code).name.lower()
+        problem = Problem(code=code, message="No route has this method and path.", fix="/openapi.json lists them.")
+        return error_response(error.status_code, problem, headers=error.headers)
+
+    @app.exception_handler(Exception)
+    def unexpected(_: Request, error: Exception) -> Response:
+        return error_response(500, problem_of(error))

@@ -1,0 +1,139 @@
+"""Chunks: which can be claimed, what becomes of them, and the progress that they add up to."""
+
+from sqlalchemy import ColumnElement, and_, exists, func, select
+from sqlalchemy.orm import Session
+
+from tailrace.core.backoff import backoff_seconds
+from tailrace.core.errors import Problem
+from tailrace.core.schema import Json
+from tailrace.models import object_states
+from tailrace.models.database import now
+from tailrace.models.leases import Grant
+from tailrace.models.tables import BackfillState, Chunk, ChunkState, Lease, StreamObject
+
+_FENCE_RECHECK_SECONDS = 1.0
+_RATE_WINDOW_SECONDS = 1.0
+_RATE_SMOOTHING = 0.3
+
+
+def _is_held(session: Session) -> ColumnElement[bool]:
+    holder_lives = exists().where(
+        Lease.name == Chunk.lease_name, Lease.token == Chunk.lease_token, Lease.expires_at > now(session)
+    )
+    return and_(Chunk.state == ChunkState.ACTIVE, holder_lives)
+
+
+def _is_claimable(session: Session) -> ColumnElement[bool]:
+    return and_(
+        Chunk.state.in_((ChunkState.PENDING, ChunkState.ACTIVE)),
+        ~_is_held(session),
+        Chunk.not_before <= now(session),
+        StreamObject.backfill_state.in_(object_states.UNDER_WAY),
+        ~StreamObject.deselected,
+    )
+
+
+def claimable_by_stream(session: Session) -> dict[str, int]:
+    query = select(StreamObject.stream_id, func.count()).join_from(Chunk, StreamObject).where(_is_claimable(session))
+    return dict(session.execute(query.group_by(StreamObject.stream_id)).all())
+
+
+def more_expected(session: Session, stream_id: str) -> bool:
+    being_split = and_(~Chunk.is_split, Chunk.bounds.is_not(None), _is_held(session))
+    query = select(Chunk.id).join(StreamObject).where(StreamObject.stream_id == stream_id)
+    return any(session.scalar(query.where(found).limit(1)) for found in (being_split, _is_claimable(session)))
+
+
+def claim(session: Session, stream_id: str, grant: Grant) -> Chunk | None:
+    query = select(Chunk).join(StreamObject).where(StreamObject.stream_id == stream_id, _is_claimable(session))
+    chunk = session.scalar(query.order_by(Chunk.id).limit(1))
+    if chunk is None:
+        return None
+    chunk.state, chunk.lease_name, chunk.lease_token = ChunkState.ACTIVE, grant.name, grant.token
+    chunk.started_at = now(session)
+    if chunk.bounds is not None:
+        chunk.attempts += 1
+        item = chunk.object
+        item.backfill_state = BackfillState.ACTIVE
+        item.backfill_started_at = item.backfill_started_at or now(session)
+        _count_rows(session, chunk, 0)
+    return chunk
+
+
+def wait_at_fence(session: Session, chunk: Chunk, fence: Json, holdup: str) -> None:
+    chunk.fence, chunk.object.holdup = fence, holdup
+    put_back(session, chunk, _FENCE_RECHECK_SECONDS)
+
+
+def plan(session: Session, chunk: Chunk, bounds: Json | None, estimated_rows: int) -> None:
+    item = chunk.object
+    item.estimated_rows, item.holdup, item.backfill_error = estimated_rows, None, None
+    if bounds is None:
+        session.delete(chunk)
+        object_states.complete_backfill(session, item)
+    else:
+        chunk.bounds, chunk.fence, chunk.failures, chunk.state = bounds, None, 0, ChunkState.PENDING
+
+
+def split(session: Session, chunk: Chunk, bounds: Json, rest: Json | None) -> None:
+    chunk.bounds, chunk.is_split = bounds, True
+    if rest is not None:
+        session.add(Chunk(object_id=chunk.object_id, generation=chunk.generation, bounds=rest))
+
+
+def finish(session: Session, chunk: Chunk, rows: int, unconverted_values: int) -> None:
+    _count_rows(session, chunk, rows)
+    chunk.state, chunk.completed_at = ChunkState.COMPLETED, now(session)
+    item = chunk.object
+    item.chunks_done += 1
+    item.unconverted_values += unconverted_values
+    item.holdup = None
+    if chunk.failures and item.backfill_state is BackfillState.ACTIVE:
+        item.backfill_error = None
+    if not object_states.has_unfinished_chunks(session, item):
+        object_states.complete_backfill(session, item)
+
+
+def put_back(session: Session, chunk: Chunk, delay_seconds: float = 0) -> None:
+    _count_rows(session, chunk, 0)
+    chunk.state, chunk.not_before = ChunkState.PENDING, now(session) + delay_seconds
+    chunk.object.rows_per_second = chunk.object.eta_seconds = chunk.object.rate_measured_at = None
+
+
+def retry_later(session: Session, chunk: Chunk, problem: Problem) -> None:
+    chunk.failures += 1
+    put_back(session, chunk, backoff_seconds(chunk.failures, first=1, longest=30))
+    if chunk.object.backfill_state in object_states.UNDER_WAY:
+        chunk.object.backfill_error = problem.about(chunk.object.name).model_dump()
+
+
+def fail(session: Session, chunk: Chunk, problem: Problem, *, resumable: bool) -> None:
+    put_back(session, chunk)
+    object_states.fail_backfill(session, chunk.object, problem, resumable=resumable)
+
+
+def progress(session: Session, chunk: Chunk, rows: int, holdup: str | None) -> None:
+    _count_rows(session, chunk, rows)
+    chunk.object.holdup = holdup
+
+
+def _count_rows(session: Session, chunk: Chunk, rows: int) -> None:
+    """Sets how many of the chunk's rows its present attempt has had acknowledged."""
+    item = chunk.object
+    item.rows_done += rows - chunk.rows
+    chunk.rows = rows
+    if item.backfill_state is BackfillState.ACTIVE:
+        _measure_rate(item, now(session))
+
+
+def _measure_rate(item: StreamObject, moment: float) -> None:
+    if item.rate_measured_at is not None:
+        elapsed = moment - item.rate_measured_at
+        if elapsed < _RATE_WINDOW_SECONDS:
+            return
+        latest = max(0, item.rows_done - item.rate_measured_rows) / elapsed
+        before = item.rows_per_second or latest
+        rate = item.rows_per_second = before + _RATE_SMOOTHING * (latest - before)
+        item.estimated_rows = max(item.estimated_rows or 0, item.rows_done)
+        item.eta_seconds = (item.estimated_rows - item.rows_done) / rate if rate >= 0.01 else None
+    item.rate_measured_at, item.rate_measured_rows = moment, item.rows_done

@@ -1,0 +1,60 @@
+"""The control database's transactions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, text
+from sqlalchemy.orm import Session
+
+_BUSY_SECONDS = 30
+_EPOCH_SECONDS = text("SELECT (julianday('now') - 2440587.5) * 86400.0")
+
+
+class Database:
+    """Not to be carried across a fork."""
+
+    def __init__(self, path: Path) -> None:
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_SECONDS},
+            max_overflow=-1,
+            hide_parameters=True,
+        )
+        event.listen(self.engine, "connect", _configure)
+        event.listen(self.engine, "begin", _begin)
+        self.writing_engine = self.engine.execution_options(writes=True)
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with Session(self.engine, autoflush=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """Excludes every other writer until it commits, so it must span no network call."""
+        with Session(self.writing_engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def now(session: Session) -> float:
+    """The database's clock, in epoch seconds, read once for each transaction."""
+    if "now" not in session.info:
+        session.info["now"] = session.scalar(_EPOCH_SECONDS)
+    return float(session.info["now"])
+
+
+def _configure(connection: Any, _: object) -> None:
+    connection.isolation_level = None
+    # FULL: the source discards its log once a checkpoint is confirmed, so a power cut must not undo one.
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: Connection) -> None:
+    # A transaction that reads and then writes fails at once if it meets another; one that starts as a writer waits.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")

@@ -1,0 +1,66 @@
+"""What a worker reports about a connection or a stream without changing anything."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel
+
+from tailrace.core.errors import Problem
+from tailrace.core.schema import Kind, SourceTable
+
+
+class CheckReport(BaseModel):
+    valid: bool
+    """False if any problem is an error. Warnings do not count."""
+    problems: list[Problem]
+
+    @classmethod
+    def of(cls, problems: Iterable[Problem], **fields: object) -> Self:
+        distinct = sorted(dict.fromkeys(problems), key=lambda problem: problem.severity != "error")
+        return cls(valid=all(problem.severity != "error" for problem in distinct), problems=distinct, **fields)
+
+
+class PlannedObject(BaseModel):
+    name: str
+    destination_table: str | None
+    """None for a table that is left out."""
+    key: list[str]
+    estimated_rows: int | None
+
+
+class Validation(CheckReport):
+    objects: list[PlannedObject] = []
+
+
+class DiscoveredColumn(BaseModel):
+    name: str
+    source_type: str
+    kind: Kind
+
+
+class DiscoveredTable(BaseModel):
+    name: str
+    columns: list[DiscoveredColumn]
+    key: list[str]
+    estimated_rows: int | None
+    size_bytes: int | None
+    problem: Problem | None
+    """Why a stream would leave it out."""
+    warnings: list[Problem]
+
+    @classmethod
+    def of(cls, found: SourceTable) -> Self:
+        table = found.definition
+        return cls(
+            name=table.name,
+            columns=[DiscoveredColumn(name=c.name, source_type=c.source_type, kind=c.kind) for c in table.columns],
+            key=list(table.key),
+            estimated_rows=found.estimated_rows,
+            size_bytes=found.size_bytes,
+            problem=found.problem or found.blocker,
+            warnings=found.warnings,
+        )
+
+
+class Discovery(BaseModel):
+    items: list[DiscoveredTable]

@@ -1,0 +1,93 @@
+"""The engine's ChunkStore, on the control database."""
+
+from collections.abc import Callable
+
+import structlog
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tailrace.core.errors import Problem
+from tailrace.core.schema import Json, TableSchema
+from tailrace.core.state import ChunkFate, ClaimedChunk
+from tailrace.models import chunks, object_states
+from tailrace.models.tables import Chunk, StreamObject
+from tailrace.workers.pipeline import Pipeline
+from tailrace.workers.tenure import Tenure
+
+logger = structlog.get_logger()
+
+
+class BackfillStore:
+    def __init__(self, tenure: Tenure, pipeline: Pipeline) -> None:
+        self._tenure = tenure
+        self._pipeline = pipeline
+        self._database = tenure.control.database
+
+    def check_lease(self) -> None:
+        self._tenure.check()
+
+    def stopping(self) -> bool:
+        self._tenure.check()
+        return self._pipeline.signals()[0]
+
+    def claim(self) -> ClaimedChunk | None:
+        with self._tenure.write() as session:
+            chunk = chunks.claim(session, self._pipeline.identity.id, self._tenure.grant)
+            if chunk is None:
+                return None
+            item = chunk.object
+            assert item.placement is not None
+            table = TableSchema.model_validate(item.definition)
+            return ClaimedChunk(
+                chunk.id, table, item.placement, chunk.generation, chunk.fence, chunk.bounds, chunk.is_split
+            )
+
+    def more_expected(self) -> bool:
+        with self._database.read() as session:
+            return chunks.more_expected(session, self._pipeline.identity.id)
+
+    def fate(self, chunk: ClaimedChunk) -> ChunkFate:
+        query = select(StreamObject.backfill_state, StreamObject.deselected).join(Chunk).where(Chunk.id == chunk.id)
+        with self._database.engine.connect() as connection:
+            item = connection.execute(query).first()
+        if item is None:
+            return ChunkFate.CANCELLED
+        goes_on = item.backfill_state in object_states.UNDER_WAY and not item.deselected and not self.stopping()
+        return ChunkFate.WANTED if goes_on else ChunkFate.STOPPED
+
+    def wait_at_fence(self, chunk: ClaimedChunk, fence: Json, holdup: str) -> None:
+        self._change(chunk, lambda session, stored: chunks.wait_at_fence(session, stored, fence, holdup))
+
+    def save_plan(self, chunk: ClaimedChunk, bounds: Json | None, estimated_rows: int) -> None:
+        self._change(chunk, lambda session, stored: chunks.plan(session, stored, bounds, estimated_rows))
+
+    def save_split(self, chunk: ClaimedChunk, bounds: Json, rest: Json | None) -> None:
+        self._change(chunk, lambda session, stored: chunks.split(session, stored, bounds, rest))
+
+    def save_progress(self, chunk: ClaimedChunk, rows: int, holdup: str | None) -> None:
+        self._change(chunk, lambda session, stored: chunks.progress(session, stored, rows, holdup))
+
+    def finish(self, chunk: ClaimedChunk, rows: int, unconverted_values: int) -> None:
+        self._change(chunk, lambda session, stored: chunks.finish(session, stored, rows, unconverted_values))
+
+    def put_back(self, chunk: ClaimedChunk) -> None:
+        self._change(chunk, chunks.put_back)
+
+    def retry_later(self, chunk: ClaimedChunk, problem: Problem) -> None:
+        self._change(chunk, lambda session, stored: chunks.retry_later(session, stored, problem))
+
+    def fail(self, chunk: ClaimedChunk, problem: Problem, *, resumable: bool) -> None:
+        logger.warning("backfill failed", object=chunk.table.name, code=problem.code, cause=problem.message)
+        self._change(chunk, lambda session, stored: chunks.fail(session, stored, problem, resumable=resumable))
+
+    def start_over(self, chunk: ClaimedChunk) -> None:
+        def change(session: Session, stored: Chunk) -> None:
+            object_states.start_over(session, self._pipeline.stream(session), stored.object)
+
+        logger.warning("the table was rewritten, so its backfill starts over", object=chunk.table.name)
+        self._change(chunk, change)
+
+    def _change(self, chunk: ClaimedChunk, change: Callable[[Session, Chunk], None]) -> None:
+        with self._tenure.write() as session:
+            if stored := session.get(Chunk, chunk.id):
+                change(session, stored)

@@ -1,0 +1,78 @@
+"""A stream's source and destination, made from its stored settings."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tailrace.core.destination import Destination
+from tailrace.core.errors import LeaseLostError
+from tailrace.core.identity import StreamIdentity
+from tailrace.core.schema import TableSchema
+from tailrace.core.source import Source
+from tailrace.core.state import StoredObject
+from tailrace.models import stream_states
+from tailrace.models.tables import Stream, StreamObject
+from tailrace.registry import DESTINATIONS, SOURCES
+from tailrace.services.connections import config_of
+from tailrace.services.control import Control
+from tailrace.services.stream_settings import StreamSettings
+from tailrace.workers import shutdown
+
+
+class Pipeline:
+    """The stream as it was when the task began."""
+
+    def __init__(self, control: Control, stream_id: str) -> None:
+        self._control = control
+        with control.database.read() as session:
+            stream = session.get(Stream, stream_id)
+            if stream is None:
+                raise LeaseLostError(stream_id)
+            self.identity = StreamIdentity(stream.id, stream.name)
+            self.run = stream.run
+            self._stored_settings = stream.settings
+            self._source, self._destination = stream.source, stream.destination
+
+    @property
+    def settings(self) -> StreamSettings:
+        return StreamSettings.model_validate(self._stored_settings)
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[Source, Destination]]:
+        vault, settings = self._control.vault, self.settings
+        source_type, destination_type = SOURCES[self._source.type], DESTINATIONS[self._destination.type]
+        options = source_type.stream_settings.model_validate(settings.source_options)
+        target = destination_type.stream_settings.model_validate(settings.target)
+        with closing(source_type.load()(config_of(self._source, vault), options, self.identity)) as source:
+            config = config_of(self._destination, vault)
+            with closing(destination_type.load()(config, target, self.identity, source.ordering_fields)) as destination:
+                yield source, destination
+
+    def signals(self) -> tuple[bool, int]:
+        """Whether to stop, and the stream's count of requests."""
+        with self._control.database.engine.connect() as connection:
+            query = select(Stream.run, Stream.state, Stream.requests).where(Stream.id == self.identity.id)
+            row = connection.execute(query).first()
+        if row is None:
+            raise LeaseLostError(self.identity.id)
+        return shutdown.is_wanted() or row.run != self.run or row.state not in stream_states.ACTIVE, row.requests
+
+    def stream(self, session: Session) -> Stream:
+        return session.get_one(Stream, self.identity.id)
+
+    def objects(self) -> dict[str, StoredObject]:
+        with self._control.database.read() as session:
+            return {
+                item.name: StoredObject(
+                    name=item.name,
+                    table=None if item.definition is None else TableSchema.model_validate(item.definition),
+                    placement=item.placement,
+                    generation=item.generation,
+                    parked=item.parked,
+                    backfill_requested=item.backfill_requested,
+                    needs_empty_table=item.needs_empty_table,
+                )
+                for item in session.scalars(select(StreamObject).where(StreamObject.stream_id == self.identity.id))
+            }
