@@ -24,17 +24,23 @@ REAL_PROJECT = os.environ.get("TAILRACE_TEST_GCP_PROJECT")
 CDC_FIELDS = {"_CHANGE_TYPE": "string", "_CHANGE_SEQUENCE_NUMBER": "string"}
 
 _COLUMN_NAME_TAG = bytes.fromhex("aa9bbcc70d")  # field 454943157, length-delimited
+_BYTECODE_CACHE = Path(__file__).parents[2] / ".pytest_cache" / "bytecode"
 
 
-def server_command(data_dir: Path, port: int = 0, grpc_port: int = 0) -> list[str]:
-    options = ["--port", str(port), "--grpc-port", str(grpc_port), "--data-dir", str(data_dir)]
-    return [sys.executable, "-m", "tailrace.sandbox.bigquery", *options]
+def server_environment() -> dict[str, str]:
+    """Without bytecode, compiling its libraries is most of a server's start, so give it a cache of its own."""
+    environment = dict(os.environ)
+    if environment.pop("PYTHONDONTWRITEBYTECODE", None):
+        environment.setdefault("PYTHONPYCACHEPREFIX", str(_BYTECODE_CACHE))
+    return environment
 
 
 class Server:
     def __init__(self, data_dir: Path) -> None:
         self.data_dir = data_dir
-        self.process = subprocess.Popen(server_command(data_dir), stdout=subprocess.PIPE, text=True)
+        options = ["--port=0", "--grpc-port=0", f"--data-dir={data_dir}"]
+        command = [sys.executable, "-m", "tailrace.sandbox.bigquery", *options]
+        self.process = subprocess.Popen(command, env=server_environment(), stdout=subprocess.PIPE, text=True)
         with self.process.stdout as output:
             self.port, self.grpc_port = map(int, re.findall(r"127\.0\.0\.1:(\d+)", output.readline()))
         self.url = f"http://127.0.0.1:{self.port}"

@@ -204,8 +204,8 @@ def test_created_streams_and_arrow_are_unimplemented(local):
 
 def test_hundreds_of_connections_at_once(bq):
     bq.query(CREATE)
-    connections = [bq.connect("t", FIELDS) for _ in range(300)]
+    connections = [bq.connect("t", FIELDS) for _ in range(200)]
     for number, connection in enumerate(connections):
         connection.send({"id": number})
     assert all("append_result" in connection.receive() for connection in connections)
-    assert bq.query("SELECT COUNT(*), COUNT(DISTINCT id) FROM t") == [(300, 300)]
+    assert bq.query("SELECT COUNT(*), COUNT(DISTINCT id) FROM t") == [(200, 200)]

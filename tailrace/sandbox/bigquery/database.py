@@ -10,21 +10,27 @@ from typing import Any
 
 import duckdb
 
+from tailrace.sandbox.bigquery.column_types import quote_text
+
 Cursor = duckdb.DuckDBPyConnection
 
 
 class Database:
     def __init__(self, path: Path) -> None:
+        # The file is attached rather than opened. Opening replays the write-ahead log before the built-in
+        # extensions are loaded, so after a crash a log that mentions JSON could not be read.
         self._root = duckdb.connect(
-            path,
             config={
-                # With these off, no query can download an extension, or read a file or address.
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
-                "enable_external_access": False,
                 "checkpoint_threshold": "128MB",
+                "temp_directory": f"{path}.tmp",
             },
         )
+        self._root.execute(f"ATTACH {quote_text(str(path))} AS warehouse")
+        self._root.execute("USE warehouse")
+        # From here on, no query can read a file or an address.
+        self._root.execute("SET GLOBAL enable_external_access = false")
         self._root.execute("SET GLOBAL TimeZone = 'UTC'")
         self._root.execute("CREATE TABLE IF NOT EXISTS records (kind VARCHAR, key VARCHAR, body VARCHAR)")
         self._root.execute("CREATE SEQUENCE IF NOT EXISTS dml_ordinals INCREMENT BY -1")
@@ -35,6 +41,7 @@ class Database:
         """The calling thread's own connection."""
         if not hasattr(self._threads, "cursor"):
             self._threads.cursor = self._root.cursor()
+            self._threads.cursor.execute("USE warehouse")
         cursor: Cursor = self._threads.cursor
         return cursor
 

@@ -14,7 +14,14 @@ from tailrace.sandbox.bigquery.names import TableId
 MAX_REQUEST_BYTES = 20_000_000
 
 FaultName = Literal[
-    "lose_acks", "throttle", "schema_lag", "not_found_after_create", "idle_abort", "hold_appends", "rate_limit"
+    "lose_acks",
+    "throttle",
+    "schema_lag",
+    "not_found_after_create",
+    "idle_abort",
+    "append_delay",
+    "hold_appends",
+    "rate_limit",
 ]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -59,6 +60,8 @@ async def _serve(warehouse: Warehouse, workers: ThreadPoolExecutor, listener: so
     except RuntimeError:
         raise StartError(f"Cannot listen on {host}:{grpc_port}. Choose another with --grpc-port.") from None
     await write.start()
+    # Otherwise each full collection, which a large append sets off, walks every imported library.
+    gc.freeze()
     try:
         print(f"Local BigQuery: REST on http://{host}:{port}, gRPC on {host}:{grpc_port}", flush=True)
         await rest.serve([listener])

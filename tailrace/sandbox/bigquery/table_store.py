@@ -6,6 +6,7 @@ once, and changes up to the last apply. Callers hold the table's lock for everyt
 """
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -103,10 +104,12 @@ class TableStore:
             "$sequence": pa.array(batch.sequences, pa.string()),
         }
         becomes_cdc = batch.is_cdc and not self.is_cdc
-        with self._database.transaction() as cursor:
-            cursor.register("batch", pa.table({**bookkeeping, **batch.columns}))
+        cursor = self._database.cursor
+        # Every statement adds to a small append's latency: the batch stays registered until this thread's
+        # next one replaces it, and a lone INSERT is its own transaction.
+        cursor.register("batch", pa.table({**bookkeeping, **batch.columns}))
+        with self._database.transaction() if becomes_cdc else nullcontext():
             cursor.execute(f"INSERT INTO {self.name} BY NAME SELECT * FROM batch")
-            cursor.unregister("batch")
             if becomes_cdc:
                 self._database.put_record("applied", self.name, self._last_ordinal)
         if becomes_cdc:

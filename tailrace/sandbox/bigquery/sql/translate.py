@@ -17,6 +17,14 @@ from tailrace.sandbox.bigquery.sql.literals import literal_sql, parameter_sql
 from tailrace.sandbox.bigquery.sql.syntax import refuse_clauses, type_name
 
 _STRINGS = (exp.Literal, exp.RawString)
+# An integer under one of these becomes a value of the query. Elsewhere it may be a position, as in ORDER BY 1,
+# or an argument that DuckDB takes only in 32 bits, as in ROUND(x, 2).
+_CARRY_INTEGERS = (
+    *(exp.Select, exp.Alias, exp.Array, exp.Struct, exp.PropertyEQ, exp.Tuple),
+    *(exp.If, exp.Case, exp.Coalesce, exp.Nullif, exp.Greatest, exp.Least, exp.Abs, exp.Min, exp.Max, exp.AnyValue),
+    *(exp.Mul, exp.Mod, exp.IntDiv, exp.BitwiseLeftShift, exp.BitwiseRightShift, exp.BitwiseNot),
+    *(exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseXor),
+)
 
 
 def translate(
@@ -27,6 +35,8 @@ def translate(
 ) -> str:
     """`rows_sql` gives the SQL for a table's rows. `target` is the table that DML writes, already resolved."""
     _name_anonymous_columns(statement)
+    _name_selected_fields(statement)
+    _widen_integers(statement)
     _bind_parameters(statement, parameters)
     for node in reversed(list(statement.dfs())):  # children before their parents
         if isinstance(node, exp.Table):
@@ -66,6 +76,32 @@ def _name_anonymous_columns(statement: Any) -> None:
         column.replace(exp.alias_(column.copy(), f"f{number}_"))
 
 
+def _name_selected_fields(statement: Any) -> None:
+    """`SELECT a.b.c` implies `AS c`, which ORDER BY, GROUP BY and outer queries may use. DuckDB implies none."""
+    for select in list(statement.find_all(exp.Select)):
+        for column in list(select.expressions):
+            is_path = isinstance(column, exp.Dot) or (isinstance(column, exp.Column) and column.table)
+            if is_path and not column.is_star:
+                alias = column.replace(exp.Alias(alias=exp.to_identifier(column.name)))
+                alias.set("this", column)
+
+
+def _widen_integers(statement: Any) -> None:
+    """To DuckDB, a small integer literal has 32 bits, and so has whatever is computed from it."""
+    for literal in list(statement.find_all(exp.Literal)):
+        if literal.is_string or not literal.name.isdigit():
+            continue
+        number = literal.parent if isinstance(literal.parent, exp.Neg) else literal
+        operand = number
+        while isinstance(operand.parent, exp.Paren | exp.Neg):
+            operand = operand.parent
+        user = operand.parent
+        # Beside anything but a number, it takes that operand's width, or is the 32 bits that `date + 1` needs.
+        is_sum = isinstance(user, exp.Add | exp.Sub) and user.left.unnest().is_number and user.right.unnest().is_number
+        if is_sum or isinstance(user, _CARRY_INTEGERS):
+            number.replace(_raw(literal_sql(number.sql(), "INTEGER")))
+
+
 def _bind_parameters(statement: Any, parameters: Sequence[Mapping[str, Any]]) -> None:
     by_name = {(p.get("name") or f"_{position}").lower(): p for position, p in enumerate(parameters)}
     for node in list(statement.find_all(exp.Parameter, exp.Placeholder)):
@@ -79,6 +115,12 @@ def _rewrite(node: Any) -> Any:
         raise Unimplemented(f"the function {node.name}")
     if isinstance(node, exp.Cast):
         return _rewrite_cast(node)
+    if isinstance(node, exp.Column | exp.Dot) and node.is_star:
+        return _rewrite_star(node)
+    if isinstance(node, exp.DateAdd | exp.DateSub | exp.DateTrunc):
+        # These keep their argument's type. DuckDB would turn a DATE into a DATETIME.
+        argument = _raw("CAST(NULL AS DATE)") if node.this.is_string else node.this.copy()
+        return exp.Anonymous(this=_raw("cast_to_type"), expressions=[node.copy(), argument])
     if isinstance(node, exp.ParseJSON):
         if not isinstance(node.this, _STRINGS) or node.args.get("expression"):
             raise Unimplemented("PARSE_JSON of anything but a lone literal")
@@ -95,15 +137,25 @@ def _rewrite(node: Any) -> Any:
     return None
 
 
+def _rewrite_star(node: exp.Column | exp.Dot) -> Any:
+    """DuckDB takes only one name before `.*`; its `unnest` spreads any other struct."""
+    if isinstance(node, exp.Dot):
+        struct, star = node.this, node.expression
+    elif node.db:
+        *path, star = node.parts
+        struct = exp.Dot.build([part.copy() for part in path])
+    else:
+        return None
+    if any(star.args.values()):
+        raise Unimplemented("EXCEPT or REPLACE on the fields of a nested struct")
+    return exp.Anonymous(this=_raw("unnest"), expressions=[struct])
+
+
 def _rewrite_literal(node: Any) -> Any:
     if not node.is_number:
         return _raw(quote_text(node.name)) if "\0" in node.name else None
-    # To DuckDB, 1.5 is a decimal and 1 has 32 bits.
-    if not node.name.isdigit():
-        return _raw(literal_sql(node.name, "FLOAT"))
-    if isinstance(node.parent, exp.Mul):
-        return _raw(literal_sql(node.name, "INTEGER"))
-    return None
+    # To DuckDB, 1.5 is a decimal.
+    return None if node.name.isdigit() else _raw(literal_sql(node.name, "FLOAT"))
 
 
 def _rewrite_cast(node: exp.Cast) -> Any:

@@ -102,6 +102,7 @@ class WriteService:
                 f"AppendRows request too large: {len(data)} bytes, and the limit is {faults.max_request_bytes}"
             )
         if faults.append_delay_seconds:
+            self._warehouse.stats.count_fault("append_delay")
             await asyncio.sleep(faults.append_delay_seconds)
         await self._wait_while_held(dataset)
         if self._faults.take("throttle", dataset):
