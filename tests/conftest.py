@@ -1,0 +1,89 @@
+"""Real servers, started once for each test process. A test gets a database, a dataset and a stream of its own."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tailrace.demo.processes import BigQueryService  # noqa: E402
+from tailrace.sandbox.postgresql import DEFAULT_VERSION, PostgresServer  # noqa: E402
+from tests.support.rig import Rig  # noqa: E402
+from tests.support.server import Server  # noqa: E402
+
+if not os.environ.get("TAILRACE_TEST_GCP_PROJECT"):
+    os.environ["NO_GCE_CHECK"] = "true"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", type=int, default=DEFAULT_VERSION, help="the source's major version")
+    parser.addoption("--full-size", action="store_true", help="run workloads at their full size")
+
+
+@pytest.fixture(scope="session")
+def postgres_version(request):
+    return request.config.getoption("--postgresql")
+
+
+@pytest.fixture(scope="session")
+def full_size(request):
+    return request.config.getoption("--full-size")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if folder := os.environ.get("TAILRACE_TEST_DATA"):
+        return Path(folder)
+    return pytest.skip("TAILRACE_TEST_DATA does not name a folder of public sample databases")
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_version):
+    # Autovacuum would change estimates and take locks at moments that no test chose.
+    with PostgresServer(postgres_version, {"autovacuum": "off", "max_prepared_transactions": "4"}) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def bigquery(tmp_path_factory):
+    with BigQueryService(tmp_path_factory.mktemp("bigquery")) as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def tailrace(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("tailrace"), lease_seconds=4) as service:
+        yield service
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def own_tailrace(cleanup, tmp_path_factory):
+    """Starts a server that the test may stop, kill or configure."""
+    return lambda **settings: cleanup.enter_context(Server(tmp_path_factory.mktemp("tailrace"), **settings))
+
+
+@pytest.fixture
+def own_postgres(cleanup, postgres_version):
+    return lambda version=postgres_version, **settings: cleanup.enter_context(PostgresServer(version, settings))
+
+
+@pytest.fixture
+def new_rig(request, cleanup):
+    def make(**servers):
+        names = ("postgres", "bigquery", "tailrace")
+        return cleanup.enter_context(Rig(*(servers.get(name) or request.getfixturevalue(name) for name in names)))
+
+    return make
+
+
+@pytest.fixture
+def rig(new_rig):
+    return new_rig()

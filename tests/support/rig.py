@@ -1,0 +1,230 @@
+"""One stream from a fresh database into a fresh dataset, driven as a user would drive it."""
+
+import secrets
+import threading
+from contextlib import ExitStack, contextmanager
+from urllib.parse import quote
+
+import psycopg
+from google.auth.credentials import AnonymousCredentials
+from google.cloud.bigquery import Client
+
+from tests.support import compare
+from tests.support.waiting import eventually
+
+PROJECT = "local"
+
+
+class Rig:
+    """Its role owns the database and may replicate, and is no superuser."""
+
+    def __init__(self, postgres, bigquery, tailrace):
+        self.postgres, self.bigquery, self.tailrace = postgres, bigquery, tailrace
+        self.name = f"t{secrets.token_hex(5)}"
+        self.password = secrets.token_hex(12)
+        self.path = f"/streams/{self.name}"
+        self.source_path = f"/connections/{self.name}-source"
+        self.client = Client(PROJECT, AnonymousCredentials(), client_options={"api_endpoint": bigquery.url})
+        self._stack = ExitStack()
+
+    def __enter__(self):
+        self._log_offset = self.tailrace.log_path.stat().st_size
+        with self.postgres.connect() as admin:
+            admin.execute(f"CREATE ROLE {self.name} LOGIN REPLICATION PASSWORD '{self.password}'")
+            admin.execute(f"CREATE DATABASE {self.name} OWNER {self.name}")
+        self.reconnect()
+        source = {"host": "127.0.0.1", "port": self.postgres.port, "database": self.name, "username": self.name}
+        destination = {"project_id": PROJECT, "emulator": self.bigquery.emulator}
+        for body in (
+            {"name": f"{self.name}-source", "type": "postgresql", "password": self.password, **source},
+            {"name": f"{self.name}-destination", "type": "bigquery", **destination},
+        ):
+            self.tailrace.call("POST", "/connections", body)
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+        self.tailrace.clear_failpoints()
+        self.faults()
+        print(log := self.log())
+        self.tailrace.request("DELETE", self.path)
+        assert "Traceback" not in log
+        assert self.password not in log
+
+    def log(self):
+        return self.tailrace.log_path.read_bytes()[self._log_offset :].decode()
+
+    # The source
+
+    @property
+    def conninfo(self):
+        return f"host=127.0.0.1 port={self.postgres.port} dbname={self.name} user={self.name} password={self.password}"
+
+    def connect(self):
+        return self._stack.enter_context(_closing_connection(self.conninfo))
+
+    def reconnect(self):
+        self.db = self.connect()
+        self.admin = self._stack.enter_context(_closing_connection(self.postgres.conninfo(self.name)))
+
+    def sql(self, statements, parameters=None):
+        return self.db.execute(statements, parameters)
+
+    def value(self, query, parameters=None):
+        row = self.admin.execute(query, parameters).fetchone()
+        return row and row[0]
+
+    def slot(self, expression):
+        return self.value(f"SELECT {expression} FROM pg_replication_slots WHERE database = current_database()")
+
+    @contextmanager
+    def traffic(self, *statements):
+        """Runs the statements over and over, until the block ends."""
+        stop, connection = threading.Event(), self.connect()
+        failures = []
+
+        def write():
+            try:
+                while not stop.wait(0.005):
+                    for statement in statements:
+                        connection.execute(statement)
+            except psycopg.Error as error:
+                failures.append(error)
+
+        thread = threading.Thread(target=write)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+        assert not failures
+
+    # The stream
+
+    def definition(self, **settings):
+        ends = {"source": f"{self.name}-source", "destination": f"{self.name}-destination"}
+        return {"name": self.name, **ends, "target": {"dataset": self.name, "table": "{table}"}, **settings}
+
+    def create(self, **settings):
+        return self.tailrace.call("POST", "/streams", self.definition(**settings))
+
+    def start(self, **settings):
+        self.create(**settings)
+        return self.post("start")
+
+    def run(self, **settings):
+        self.start(**settings)
+        return self.wait()
+
+    def post(self, action, **params):
+        return self.tailrace.call("POST", f"{self.path}/{action}", **params)
+
+    def patch(self, **changes):
+        return self.tailrace.call("PATCH", self.path, changes)
+
+    def wait(self, timeout=90):
+        return self.post("wait", timeout=timeout)
+
+    def wait_refusal(self, timeout=90):
+        return self.tailrace.refusal("POST", f"{self.path}/wait", timeout=timeout)
+
+    def trouble(self):
+        """The code of each problem that keeps the copy from being equal, by object."""
+        refusal = self.wait_refusal()
+        assert refusal["code"] != "wait_timed_out", refusal
+        return {problem["object"]: problem["code"] for problem in refusal["problems"]}
+
+    def stream(self):
+        return self.tailrace.call("GET", self.path)
+
+    def until_state(self, state):
+        return eventually(self.stream, lambda stream: stream["state"] == state)
+
+    def pause(self):
+        self.post("pause")
+        self.until_state("paused")
+
+    @contextmanager
+    def paused(self):
+        """What the block writes reaches the reader all at once."""
+        self.pause()
+        yield
+        self.post("resume")
+
+    def problems(self):
+        return {problem["code"]: problem for problem in self.post("validate")["problems"]}
+
+    def leases(self):
+        return self.tailrace.call("GET", f"{self.path}/leases")["items"]
+
+    def reader_pid(self):
+        readers = eventually(lambda: [lease for lease in self.leases() if lease["queue"] == "readers"])
+        return int(readers[0]["holder"].rpartition(":")[2])
+
+    def object_path(self, table):
+        return f"{self.path}/objects/{quote(table if '.' in table else f'public.{table}')}"
+
+    def objects(self):
+        return {item["name"]: item for item in self.tailrace.call("GET", f"{self.path}/objects")["items"]}
+
+    def object(self, table):
+        return self.tailrace.call("GET", self.object_path(table))
+
+    def backfill(self, table, action="start"):
+        return self.tailrace.call("POST", f"{self.object_path(table)}/backfill/{action}")["backfill"]
+
+    def until_backfill(self, table, state):
+        return eventually(lambda: self.object(table)["backfill"], lambda backfill: backfill["state"] == state)
+
+    def chunks(self, table):
+        return self.tailrace.call("GET", f"{self.object_path(table)}/backfill/chunks")["items"]
+
+    # The destination
+
+    def table_id(self, table):
+        return f"{PROJECT}.{self.name}.{table}"
+
+    def query(self, sql):
+        """`{dataset}` stands for this rig's."""
+        return [tuple(row) for row in self.client.query_and_wait(sql.replace("{dataset}", self.name))]
+
+    def faults(self, **faults):
+        self.bigquery.http.put("/sandbox/faults", json={"dataset": self.name, **faults}).raise_for_status()
+
+    def fired(self, fault):
+        return self.bigquery.http.get("/sandbox/stats").json()["faults_fired"][fault]
+
+    def table_stats(self, table):
+        return self.bigquery.http.get("/sandbox/stats").json()["tables"][self.table_id(table)]
+
+    def both_sides(self, table, without=()):
+        item = self.object(table)
+        with psycopg.connect(self.postgres.conninfo(self.name)) as source:
+            return compare.both_sides(source, self.bigquery.http, item, [*item["exclude_columns"], *without])
+
+    def assert_equal(self, *tables, without=()):
+        """Waits for the stream, then compares the tables, or all that it copies, row for row."""
+        self.wait()
+        copied = [name for name, item in self.objects().items() if item["state"] != "left_out"]
+        assert copied
+        for table in tables or copied:
+            source, destination = self.both_sides(table, without)
+            missing, extra = list(source - destination), list(destination - source)
+            assert not missing and not extra, f"{table}: missing {missing[:3]!r:.3000}, extra {extra[:3]!r:.3000}"
+
+    def assert_no_row_lost(self, table):
+        self.wait()
+        source, destination = self.both_sides(table)
+        assert source
+        assert not list(source - destination)[:3]
+        assert set(destination) == set(source)
+
+
+@contextmanager
+def _closing_connection(conninfo):
+    connection = psycopg.connect(conninfo, autocommit=True)
+    try:
+        yield connection
+    finally:
+        connection.close()

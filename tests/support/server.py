@@ -1,0 +1,60 @@
+"""A `tailrace serve` process with its failpoints within reach."""
+
+from contextlib import contextmanager
+
+import psutil
+
+from tailrace.demo.processes import TailraceService
+from tests.support.waiting import eventually
+
+
+class Server(TailraceService):
+    def __init__(self, folder, **settings):
+        self._failpoints = folder / "failpoints"
+        self._failpoints.mkdir()
+        settings["failpoints"] = self._failpoints
+        super().__init__(folder, environment={f"TAILRACE_{name.upper()}": str(v) for name, v in settings.items()})
+
+    def request(self, method, path, body=None, **params):
+        return self.http.request(method, f"/api/v1{path}", json=body, params=params)
+
+    def call(self, method, path, body=None, **params):
+        response = self.request(method, path, body, **params)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def refusal(self, method, path, body=None, **params):
+        response = self.request(method, path, body, **params)
+        assert response.is_client_error, response.text
+        assert response.headers["content-type"] == "application/problem+json"
+        return response.json()
+
+    def processes(self):
+        server = psutil.Process(self.pid)
+        return [server, *server.children(recursive=True)]
+
+    def kill_at(self, point, passes=0):
+        self._order(point, "kill", passes)
+
+    @contextmanager
+    def holding(self, point, passes=0):
+        order = self._order(point, "hold", passes)
+        try:
+            yield
+        finally:
+            order.unlink()
+
+    def reached(self, point):
+        """Waits until a process is killed or held there, and returns its id."""
+        mark = self._failpoints / f"{point}.reached"
+        return int(eventually(lambda: mark.exists() and mark.read_text()))
+
+    def clear_failpoints(self):
+        for file in self._failpoints.iterdir():
+            file.unlink(missing_ok=True)
+
+    def _order(self, point, kind, passes):
+        (self._failpoints / f"{point}.reached").unlink(missing_ok=True)
+        draft = self._failpoints / "draft"
+        draft.write_text(str(passes))
+        return draft.rename(self._failpoints / f"{point}.{kind}")
