@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-_SANDBOX_MODULES = ("duckdb", "sqlglot")
+from tailrace.cli.failure import fail
+from tailrace.cli.sandbox_extra import require_sandbox
 
 
 def local_bigquery(
@@ -15,15 +16,11 @@ def local_bigquery(
     host: Annotated[str, typer.Option(help="Address to listen on. There is no authentication.")] = "127.0.0.1",
 ) -> None:
     """Run a local BigQuery, for trying Tailrace and for tests."""
-    try:
-        from tailrace.sandbox.bigquery.server import StartError, serve
-    except ModuleNotFoundError as error:
-        if error.name not in _SANDBOX_MODULES:
-            raise
-        typer.echo(f"The local BigQuery needs {error.name}. Run: pip install 'tailrace[sandbox]'", err=True)
-        raise typer.Exit(1) from None
+    require_sandbox("local-bigquery")
+    from tailrace.sandbox.bigquery.server import serve
+    from tailrace.sandbox.errors import StartError
+
     try:
         serve(host, port, grpc_port, data_dir)
     except StartError as error:
-        typer.echo(str(error), err=True)
-        raise typer.Exit(1) from None
+        fail(str(error))

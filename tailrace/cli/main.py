@@ -2,6 +2,7 @@
 
 import typer
 
+from tailrace.cli.demo import demo
 from tailrace.cli.local_bigquery import local_bigquery
 from tailrace.cli.serve import serve
 
@@ -11,5 +12,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(serve)
 app.command()(local_bigquery)

@@ -13,6 +13,7 @@ from typing import Self
 
 import httpx
 
+from tailrace.sandbox.errors import StartError
 from tailrace.sandbox.ports import free_port
 
 _START_SECONDS = 120
@@ -64,7 +65,7 @@ class Service:
                 if self.http.get("/healthz").is_success:
                     return
             time.sleep(0.05)
-        raise RuntimeError(f"tailrace {self._arguments[0]} did not start:\n{self.log_path.read_text()[-2000:]}")
+        raise StartError(f"tailrace {self._arguments[0]} did not start:\n{self.log_path.read_text()[-2000:]}")
 
     def stop(self, stop_signal: signal.Signals = signal.SIGTERM) -> int | None:
         if (process := self._process) is None:
@@ -78,8 +79,14 @@ class Service:
 
 
 class TailraceService(Service):
-    def __init__(self, folder: Path, port: int | None = None, environment: Mapping[str, str] | None = None) -> None:
-        self.token = secrets.token_urlsafe(18)
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        environment: Mapping[str, str] | None = None,
+        token: str | None = None,
+    ) -> None:
+        self.token = token or secrets.token_urlsafe(18)
         environment = {"TAILRACE_ADMIN_TOKEN": self.token, **(environment or {})}
         super().__init__(folder, port or free_port(), ["serve"], environment)
         self.http.headers["Authorization"] = f"Bearer {self.token}"

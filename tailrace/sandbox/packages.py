@@ -7,6 +7,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from tailrace.sandbox.errors import StartError
+
 
 def cache_dir() -> Path:
     if chosen := os.environ.get("TAILRACE_SANDBOX_CACHE"):
@@ -27,7 +29,13 @@ def install(package: str, version: int) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not finished.exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install(f"{package} {version}.*", prefix))
+            try:
+                asyncio.run(_install(f"{package} {version}.*", prefix))
+            except Exception as error:
+                raise StartError(
+                    f"{package} {version} could not be installed from conda-forge into {prefix}: {error}\n"
+                    "Check the network and the free space there. TAILRACE_SANDBOX_CACHE chooses another folder."
+                ) from error
             finished.touch()
     return prefix / "bin"
 

@@ -15,6 +15,7 @@ from typing import Any, Self
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from tailrace.sandbox.errors import StartError
 from tailrace.sandbox.packages import install
 from tailrace.sandbox.ports import free_port
 
@@ -88,7 +89,7 @@ class PostgresServer:
                 time.sleep(0.05)
             else:
                 return
-        raise RuntimeError(f"PostgreSQL did not start:\n{self.log_path.read_text()[-2000:]}")
+        raise StartError(f"PostgreSQL did not start:\n{self.log_path.read_text()[-2000:]}")
 
     def crash(self) -> None:
         """Stops at once, with no checkpoint, so the next start replays the log."""
@@ -110,6 +111,6 @@ class PostgresServer:
             **self._run_as,
         )
         if result.returncode:
-            raise RuntimeError(f"PostgreSQL's initdb failed:\n{result.stderr}")
+            raise StartError(f"PostgreSQL's initdb failed:\n{result.stderr}")
         with (self.data_dir / "postgresql.conf").open("a") as config:
             config.writelines(f"{name} = '{value}'\n" for name, value in self._settings.items())

@@ -133,4 +133,4 @@ def test_the_command_says_which_extra_to_install(monkeypatch, tmp_path):
     monkeypatch.delitem(sys.modules, "tailrace.sandbox.bigquery.server", raising=False)
     monkeypatch.setitem(sys.modules, "duckdb", None)
     result = run_command(data_dir=tmp_path)
-    assert (result.exit_code, "tailrace[sandbox]" in result.output) == (1, True)
+    assert (result.exit_code, "[sandbox]" in result.output) == (1, True)

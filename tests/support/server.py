@@ -38,11 +38,11 @@ class Server(TailraceService):
 
     @contextmanager
     def holding(self, point, passes=0):
-        order = self._order(point, "hold", passes)
+        self._order(point, "hold", passes)
         try:
             yield
         finally:
-            order.unlink()
+            (self._failpoints / f"{point}.hold").unlink(missing_ok=True)
 
     def reached(self, point):
         """Waits until a process is killed or held there, and returns its id."""

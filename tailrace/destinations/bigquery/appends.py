@@ -76,8 +76,8 @@ class AppendStream:
         self.holdup: str | None = None
 
     @property
-    def is_idle(self) -> bool:
-        return not self._pending
+    def unacknowledged(self) -> int:
+        return len(self._pending)
 
     def send(self, rows: memoryview) -> Future[None]:
         append = _Append(rows)

@@ -18,6 +18,8 @@ from tailrace.destinations.bigquery.tables import Tables
 
 _MOST_BYTES_IN_FLIGHT = 16 << 20
 _MOST_REQUESTS_IN_FLIGHT = 1000
+# Past this the caller waits and its batches grow, so a slow table gets few large requests, not a long queue.
+_MOST_REQUESTS_PER_TABLE = 8
 _MOST_OPEN_TABLES = 256
 
 
@@ -55,7 +57,11 @@ class BigQueryWriter:
         return Receipt(batch.table.name, len(batch), encoded.unconverted_values, acknowledgements)
 
     def is_full(self) -> bool:
-        return self._bytes_in_flight >= _MOST_BYTES_IN_FLIGHT or self._requests_in_flight >= _MOST_REQUESTS_IN_FLIGHT
+        return (
+            self._bytes_in_flight >= _MOST_BYTES_IN_FLIGHT
+            or self._requests_in_flight >= _MOST_REQUESTS_IN_FLIGHT
+            or any(stream.unacknowledged >= _MOST_REQUESTS_PER_TABLE for stream in self._streams)
+        )
 
     def holdup(self) -> str | None:
         return next((stream.holdup for stream in self._streams if stream.holdup), None)
@@ -98,7 +104,7 @@ class BigQueryWriter:
         if len(self._open) >= _MOST_OPEN_TABLES:
             del self._open[min(self._open, key=lambda name: self._open[name].stream.active_at)]
         in_use = {found.stream for found in self._open.values()}
-        spare = [stream for stream in self._streams if stream not in in_use and stream.is_idle]
+        spare = [stream for stream in self._streams if stream not in in_use and not stream.unacknowledged]
         self._streams = [stream for stream in self._streams if stream not in spare]
         for stream in spare:
             stream.close()

@@ -4,7 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from tailrace.sandbox.bigquery.server import StartError, serve
+from tailrace.sandbox.bigquery.server import serve
+from tailrace.sandbox.errors import StartError
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from tailrace.sandbox.bigquery.faults import MAX_REQUEST_BYTES
 from tailrace.sandbox.bigquery.rest.app import create_app
 from tailrace.sandbox.bigquery.warehouse import Warehouse
 from tailrace.sandbox.bigquery.write.service import WriteService
+from tailrace.sandbox.errors import StartError
 
 _APPEND_THREADS = 4
 _GRPC_OPTIONS = (
@@ -26,10 +27,6 @@ _GRPC_OPTIONS = (
     ("grpc.so_reuseport", 0),
     ("grpc.http2.max_ping_strikes", 0),
 )
-
-
-class StartError(Exception):
-    """The server cannot start, for a reason that its user can put right."""
 
 
 def serve(host: str, port: int, grpc_port: int, data_dir: Path) -> None:

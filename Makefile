@@ -1,0 +1,46 @@
+# Every target sets up what it needs. Only Python 3.11 or later and make must be there.
+
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+
+# Servers are started many times over, and compiling the code anew would be most of each start.
+unexport PYTHONDONTWRITEBYTECODE
+export NO_GCE_CHECK := true
+
+.PHONY: demo test lint acceptance guards bench install
+
+demo: install
+	$(BIN)/tailrace demo $(ARGS)
+
+test: install
+	$(PYTEST) $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p tailrace
+	$(BIN)/lint-imports
+
+acceptance: install
+	$(PYTEST) --full-size tests/workloads tests/packaging tests/postgresql/test_types.py
+	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
+	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
+
+guards: install
+	$(BIN)/python -m tests.guards $(ARGS)
+
+bench: install
+	$(BIN)/python -m benchmarks.pipeline $(ARGS)
+	$(BIN)/python -m benchmarks.local_bigquery
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --all-extras --python $(PYTHON)
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,2 @@
+class StartError(Exception):
+    """A local server cannot start. The message names the cause and the fix."""
