@@ -8,6 +8,7 @@ from urllib.parse import quote
 import psycopg
 from google.auth.credentials import AnonymousCredentials
 from google.cloud.bigquery import Client
+from psycopg.conninfo import make_conninfo
 
 from tests.support import compare
 from tests.support.waiting import eventually
@@ -60,8 +61,8 @@ class Rig:
     def conninfo(self):
         return f"host=127.0.0.1 port={self.postgres.port} dbname={self.name} user={self.name} password={self.password}"
 
-    def connect(self):
-        return self._stack.enter_context(_closing_connection(self.conninfo))
+    def connect(self, **overrides):
+        return self._stack.enter_context(_closing_connection(make_conninfo(self.conninfo, **overrides)))
 
     def reconnect(self):
         self.db = self.connect()

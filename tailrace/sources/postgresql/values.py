@@ -47,7 +47,8 @@ def _without(texts: pa.Array, unfit: pa.Array) -> Values:
 
 
 def _bytes(texts: pa.Array) -> Values:
-    digits = pc.binary_slice(texts.cast(pa.binary()), 2)
+    # With no stop given, Arrow's estimate of the result's size overflows.
+    digits = pc.binary_slice(texts.cast(pa.binary()), 2, 2**31 - 1)
     validity, offset_buffer, data = digits.buffers()
     offsets = np.frombuffer(offset_buffer, dtype=np.int32, count=len(digits) + 1)
     raw = bytes.fromhex(str(memoryview(data)[: offsets[-1]], "ascii"))

@@ -1,0 +1,76 @@
+"""Which tables and columns are copied."""
+
+TABLES = """
+CREATE SCHEMA sales; CREATE SCHEMA private;
+CREATE TABLE sales.orders (id int PRIMARY KEY, card text, total int); INSERT INTO sales.orders VALUES (1, '4111', 5);
+CREATE TABLE sales.tmp_orders (id int PRIMARY KEY); CREATE TABLE private.orders (id int PRIMARY KEY);
+CREATE VIEW sales.summary AS SELECT 1;
+"""
+
+
+def published(rig):
+    return sorted(name for (name,) in rig.sql("SELECT schemaname || '.' || tablename FROM pg_publication_tables"))
+
+
+def test_schemas_tables_and_columns_are_included_and_excluded(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.*"], exclude=["*.tmp_*"], tables={"sales.orders": {"exclude_columns": ["card"]}})
+    rig.sql("INSERT INTO sales.orders VALUES (2, '4222', 6); UPDATE sales.orders SET card = '4333'")
+    rig.assert_equal()
+    assert list(rig.objects()) == published(rig) == ["sales.orders"]
+    assert [field.name for field in rig.client.get_table(rig.table_id("orders")).schema] == ["id", "total", "_tailrace"]
+
+
+def test_a_misspelt_exclusion_keeps_the_stream_from_starting(rig):
+    rig.sql(TABLES)
+    rig.create(include=["sales.*", "sale.*"])
+    assert rig.problems()["pattern_matches_nothing"]["severity"] == "warning"
+    for table, column, code in (
+        ("sales.orders", "Card", "unknown_column"),
+        ("sales.orders", "id", "key_column_excluded"),
+        ("sales.order", "card", "unknown_table"),
+    ):
+        rig.patch(tables=None)
+        rig.patch(tables={table: {"exclude_columns": [column]}})
+        assert rig.tailrace.refusal("POST", f"{rig.path}/start")["problems"][0]["code"] == code
+
+
+def test_a_private_column_that_is_renamed_does_not_leak(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.orders"], tables={"sales.orders": {"exclude_columns": ["card"]}})
+    rig.sql("ALTER TABLE sales.orders RENAME card TO pan; INSERT INTO sales.orders VALUES (2, '4222', 6)")
+    assert rig.trouble() == {"sales.orders": "schema_changed"}
+    assert "pan" not in [field.name for field in rig.client.get_table(rig.table_id("orders")).schema]
+
+
+def test_tables_join_and_leave_a_running_stream(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.*"])
+    rig.sql("CREATE TABLE sales.refunds (id int PRIMARY KEY); INSERT INTO sales.refunds VALUES (1)")
+    rig.assert_equal("sales.refunds")
+    rig.tailrace.call("DELETE", rig.object_path("sales.orders"))
+    rig.sql("DELETE FROM sales.orders")
+    rig.assert_equal()
+    assert list(rig.objects()) == published(rig) == ["sales.refunds", "sales.tmp_orders"]
+    assert rig.query("SELECT id FROM {dataset}.orders") == [(1,)]
+
+
+def test_the_columns_of_a_flowing_table_cannot_be_changed(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.orders"])
+    refusal = rig.tailrace.refusal("PATCH", rig.object_path("sales.orders"), {"exclude_columns": ["card"]})
+    assert refusal["code"] == "object_is_flowing"
+    assert rig.stream()["tables"] == {}
+
+
+def test_discovery_lists_tables_with_their_columns_keys_and_problems(rig):
+    rig.sql(TABLES + "CREATE UNLOGGED TABLE sales.cache (n int); ANALYZE sales.orders")
+    found = rig.tailrace.call("POST", f"{rig.source_path}/discover", {"exclude": ["private.*"]})["items"]
+    assert [(table["name"], table["key"], table["problem"] and table["problem"]["code"]) for table in found] == [
+        ("sales.cache", [], "table_unlogged"),
+        ("sales.orders", ["id"], None),
+        ("sales.tmp_orders", ["id"], None),
+    ]
+    assert found[1]["columns"][1] == {"name": "card", "source_type": "text", "kind": "string"}
+    assert (found[1]["estimated_rows"], found[1]["size_bytes"]) == (1, 8192)
+    assert published(rig) == []

@@ -1,0 +1,172 @@
+"""The slot: made, advanced and dropped without harm to the source, and never trusted blindly."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.waiting import eventually
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1);"
+
+
+def leftovers(rig):
+    slots = "SELECT slot_name::text FROM pg_replication_slots WHERE database = current_database()"
+    return sorted(name for (name,) in rig.sql(f"{slots} UNION ALL SELECT pubname::text FROM pg_publication"))
+
+
+def test_the_slot_advances_while_only_other_tables_are_busy(rig):
+    rig.sql(TABLE + "CREATE TABLE busy (n int)")
+    rig.run(include=["public.t"])
+    # No commit at all reaches this database's slot.
+    with rig.postgres.connect() as elsewhere:
+        elsewhere.execute(f"CREATE TABLE {rig.name} AS SELECT generate_series(1, 50000)")
+    end = rig.value("SELECT pg_current_wal_lsn()")
+    eventually(lambda: rig.slot(f"confirmed_flush_lsn >= '{end}'"), seconds=20)
+
+
+def test_deleting_a_stream_drops_its_slot_and_publications_and_keeps_its_rows(rig):
+    rig.sql(TABLE + "CREATE PUBLICATION theirs FOR TABLE t")
+    rig.run()
+    assert len(leftovers(rig)) == 4
+    assert rig.stream()["checkpoint"]["retained_log_bytes"] >= 0
+    assert rig.tailrace.request("DELETE", rig.path).status_code == 204
+    assert leftovers(rig) == ["theirs"]
+    assert rig.query("SELECT id FROM {dataset}.t") == [(1,)]
+
+
+def test_a_slot_made_just_before_a_crash_is_dropped_too(rig):
+    rig.sql(TABLE)
+    rig.tailrace.kill_at("before_first_checkpoint")
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(rig.start)
+        rig.tailrace.reached("before_first_checkpoint")
+        rig.pause()
+    assert starting.result()["checkpoint"] is None
+    assert len(leftovers(rig)) == 3
+    rig.tailrace.call("DELETE", rig.path)
+    assert leftovers(rig) == []
+
+
+def test_a_users_own_slot_and_publication_are_used_and_left_in_place(rig):
+    # The role owns nothing here: it may only read and replicate.
+    rig.admin.execute(f"{TABLE} GRANT SELECT ON t TO {rig.name}; CREATE PUBLICATION mine FOR ALL TABLES")
+    rig.admin.execute(f"ALTER DATABASE {rig.name} OWNER TO postgres")
+    rig.create(source_options={"slot": rig.name, "publication": "mine"})
+    rig.admin.execute(rig.problems()["slot_missing"]["sql"])
+    rig.admin.execute("UPDATE t SET n = 2")
+    rig.post("start")
+    rig.wait()
+    rig.admin.execute("INSERT INTO t VALUES (2, 2)")
+    rig.assert_equal()
+    rig.tailrace.call("DELETE", rig.path)
+    assert leftovers(rig) == ["mine", rig.name]
+
+
+def test_an_open_transaction_that_blocks_the_slot_is_named_and_outwaited(new_rig, own_postgres):
+    rig = new_rig(postgres=own_postgres())
+    rig.sql(TABLE)
+    blocker = rig.connect()
+    blocker.execute("BEGIN; INSERT INTO t VALUES (2, 2)")
+    rig.start()
+    error = eventually(lambda: rig.stream()["error"], seconds=20)
+    assert (error["code"], error["sql"]) == (
+        "slot_blocked",
+        f"SELECT pg_terminate_backend({blocker.info.backend_pid});",
+    )
+    rig.pause()
+    assert rig.slot("slot_name") is None
+    blocker.execute("COMMIT")
+    rig.post("resume")
+    rig.assert_equal()
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        ["pg_drop_replication_slot('{}')"],
+        ["pg_drop_replication_slot('{}')", "pg_create_logical_replication_slot('{}', 'pgoutput')"],
+        ["pg_replication_slot_advance('{}', pg_current_wal_lsn())"],
+    ],
+    ids=["dropped", "made again", "advanced"],
+)
+def test_a_slot_that_no_longer_holds_the_checkpoint_stops_the_stream(rig, harm):
+    rig.sql(TABLE)
+    rig.run()
+    with rig.paused():
+        rig.sql("DELETE FROM t")
+        name = rig.slot("slot_name")
+        eventually(lambda: not rig.slot("active"))
+        for call in harm:
+            rig.sql(f"SELECT {call.format(name)}")
+    assert rig.trouble() == {None: "slot_lost"}
+    assert rig.stream()["state"] == "failed_permanently"
+
+
+def test_a_slot_that_the_server_invalidated_stops_the_stream(new_rig, own_postgres):
+    rig = new_rig(postgres=own_postgres(max_slot_wal_keep_size="1MB"))
+    rig.sql(TABLE)
+    rig.run()
+    with rig.paused():
+        while rig.slot("wal_status") != "lost":
+            for statement in ("UPDATE t SET n = n + 1", "SELECT pg_switch_wal()", "CHECKPOINT"):
+                rig.admin.execute(statement)
+    assert rig.trouble() == {None: "slot_lost"}
+
+
+def test_another_server_at_the_connections_address_stops_the_stream(rig, own_postgres):
+    rig.sql(TABLE)
+    rig.run()
+    other = own_postgres()
+    with other.connect() as admin:
+        admin.execute(f"CREATE ROLE {rig.name} LOGIN REPLICATION PASSWORD '{rig.password}'")
+        admin.execute(f"CREATE DATABASE {rig.name} OWNER {rig.name}")
+    rig.tailrace.call("PATCH", rig.source_path, {"port": other.port})
+    assert rig.trouble() == {None: "source_replaced"}
+    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.postgres.port})
+    rig.sql("UPDATE t SET n = 2")
+    rig.post("resume")
+    rig.assert_equal()
+
+
+def test_a_stream_outlives_a_crash_of_its_source(new_rig, own_postgres):
+    rig = new_rig(postgres=own_postgres())
+    rig.sql(TABLE + "CREATE TABLE keyless (n int)")
+    rig.run()
+    rig.sql("UPDATE t SET n = 2; INSERT INTO keyless VALUES (1)")
+    rig.wait()
+    rig.postgres.crash()
+    assert rig.until_state("failed")["error"]["code"] == "source_unavailable"
+    rig.postgres.start()
+    rig.reconnect()
+    rig.sql("INSERT INTO t VALUES (2, 2)")
+    rig.assert_equal()
+
+
+def test_a_stalled_destination_does_not_silence_the_reader(rig):
+    rig.sql(TABLE)
+    rig.admin.execute(f"ALTER ROLE {rig.name} SET wal_sender_timeout = '2s'")
+    rig.run()
+    sender = rig.slot("active_pid")
+    rig.faults(hold_appends=True)
+    rig.sql("INSERT INTO t SELECT generate_series(2, 300000)")
+    stalled_at = rig.value("SELECT now()")
+    last_reply = "SELECT reply_time - %s > '5s' FROM pg_stat_replication WHERE pid = %s"
+    assert eventually(lambda: rig.value(last_reply, [stalled_at, sender]), lambda late: late is not False)
+    rig.faults()
+    rig.wait()
+    assert rig.slot("active_pid") == sender
+    assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(300_000,)]
+
+
+def test_a_huge_transaction_is_sent_as_it_comes_and_checkpointed_at_its_commit(rig):
+    rig.sql(TABLE)
+    rig.run()
+    with rig.tailrace.holding("log_before_write", passes=1):
+        rig.sql("BEGIN; INSERT INTO t SELECT generate_series(2, 100000)")
+        inside = rig.sql("SELECT pg_current_wal_insert_lsn()").fetchone()[0]
+        rig.sql("COMMIT")
+        arrived = eventually(lambda: rig.query("SELECT COUNT(*) - 1 FROM {dataset}.t")[0][0])
+        assert arrived < 20_000
+        assert rig.value("SELECT %s::pg_lsn <= %s::pg_lsn", [rig.stream()["checkpoint"]["position"], inside])
+    rig.wait()
+    assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(100_000,)]
