@@ -71,6 +71,11 @@ def own_tailrace(cleanup, tmp_path_factory):
 
 
 @pytest.fixture
+def own_bigquery(cleanup, tmp_path_factory):
+    return cleanup.enter_context(BigQueryService(tmp_path_factory.mktemp("bigquery")))
+
+
+@pytest.fixture
 def own_postgres(cleanup, postgres_version):
     return lambda version=postgres_version, **settings: cleanup.enter_context(PostgresServer(version, settings))
 

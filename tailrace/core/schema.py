@@ -38,7 +38,7 @@ class Column(BaseModel):
     number: int = 0
     """Identifies the column through renames. A column added later has a higher one."""
     value_type: str = ""
-    """Stays the same when a change of type keeps every value, such as widening an integer."""
+    """Stays the same when a change of type keeps every value, such as lengthening a varchar."""
     native: Json = {}
     """Whatever else the source needs in order to read the column."""
 

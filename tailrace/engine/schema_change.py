@@ -1,4 +1,4 @@
-"""Which changes to a table its copy can follow in place: so far, added columns and widened types."""
+"""Which changes to a table its copy can follow in place: added columns and lengthened text."""
 
 from tailrace.core.errors import COPY_AGAIN, Problem
 from tailrace.core.schema import TableSchema

@@ -13,14 +13,14 @@ INSERT INTO t VALUES (1); CREATE TABLE high (id int PRIMARY KEY); INSERT INTO hi
 """
 
 
-def test_added_columns_and_wider_types_are_followed(rig):
+def test_added_columns_and_longer_text_are_followed(rig):
     rig.sql(TABLES)
     rig.run()
     with rig.paused():
         rig.sql("INSERT INTO t VALUES (2, 2)")
-        rig.sql("ALTER TABLE t ADD added date, ALTER n TYPE bigint, ALTER name TYPE text")
+        rig.sql("ALTER TABLE t ADD added date, ALTER name TYPE text")
         rig.sql("ALTER TYPE mood ADD VALUE 'glad'")
-        rig.sql("INSERT INTO t VALUES (3, 2 ^ 40, repeat('x', 50), 'glad', '2024-01-01')")
+        rig.sql("INSERT INTO t VALUES (3, 3, repeat('x', 50), 'glad', '2024-01-01')")
     rig.assert_equal()
     rig.sql("ALTER TABLE other ADD idle text")
     rig.assert_equal()

@@ -49,6 +49,7 @@ def test_tables_join_and_leave_a_running_stream(rig):
     rig.sql("CREATE TABLE sales.refunds (id int PRIMARY KEY); INSERT INTO sales.refunds VALUES (1)")
     rig.assert_equal("sales.refunds")
     rig.tailrace.call("DELETE", rig.object_path("sales.orders"))
+    rig.wait()
     rig.sql("DELETE FROM sales.orders")
     rig.assert_equal()
     assert list(rig.objects()) == published(rig) == ["sales.refunds", "sales.tmp_orders"]

@@ -12,6 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal, localcontext
+from functools import partial
 
 from psycopg import sql
 
@@ -63,6 +64,14 @@ def both_sides(source, bigquery, item, without):
     return expected, Counter(_copied_rows(bigquery, url, fields, [item["columns"][name] for name, _ in columns]))
 
 
+def describe(missing, extra):
+    summary = f"{len(missing)} rows missing, {len(extra)} extra"
+    for row in missing[:1]:
+        for copy in (copy for copy in extra if copy[0] == row[0]):
+            return f"{summary}; for {row[0]!r}: {[pair for pair in zip(row, copy, strict=True) if pair[0] != pair[1]]}"
+    return f"{summary}; missing {missing[:3]!r:.1000}, extra {extra[:3]!r:.1000}"
+
+
 def _expected(read, text, parts):
     try:
         return None if text is None else read(text, parts)
@@ -75,7 +84,7 @@ def _source_reader(name, bigquery_type, element):
     if bigquery_type == "JSON" and element:
         # Boxes are the one type whose array is not separated by commas.
         parts = "to_json({0}::text[])" if element == "box" else "to_json({0}::text::text[])"
-        read = lambda _, items: _frozen(_array(items, element))  # noqa: E731
+        read = partial(_whole_array, element)
     elif bigquery_type == "INTERVAL":
         parts, read = f"CASE WHEN isfinite({{0}}) THEN {_INTERVAL} END", _interval
     else:
@@ -116,6 +125,16 @@ def _members(pairs):
 
 def _json(text):
     return json.loads(text, parse_int=_json_number, parse_float=_json_number, object_pairs_hook=_members)
+
+
+def _whole_array(element, _, items):
+    def spelled_out(item):
+        return f"[{','.join(map(spelled_out, item))}]" if isinstance(item, list) else item or "null"
+
+    try:
+        return _frozen(_array(items, element))
+    except ValueError:
+        return Unconverted(spelled_out(items))
 
 
 def _array(item, element):

@@ -212,7 +212,7 @@ class Rig:
         for table in tables or copied:
             source, destination = self.both_sides(table, without)
             missing, extra = list(source - destination), list(destination - source)
-            assert not missing and not extra, f"{table}: missing {missing[:3]!r:.3000}, extra {extra[:3]!r:.3000}"
+            assert not missing and not extra, f"{table}: {compare.describe(missing, extra)}"
 
     def assert_no_row_lost(self, table):
         self.wait()

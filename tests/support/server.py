@@ -1,11 +1,18 @@
 """A `tailrace serve` process with its failpoints within reach."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 
 from tailrace.demo.processes import TailraceService
 from tests.support.waiting import eventually
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Server(TailraceService):
@@ -32,6 +39,19 @@ class Server(TailraceService):
     def processes(self):
         server = psutil.Process(self.pid)
         return [server, *server.children(recursive=True)]
+
+    def process(self, pid):
+        [found] = [process for process in self.processes() if process.pid == pid]
+        return found
+
+    def kill(self, pid):
+        self.process(pid).kill()
+
+    def kill_everything(self):
+        for process in reversed(self.processes()):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.stop()
 
     def kill_at(self, point, passes=0):
         self._order(point, "kill", passes)

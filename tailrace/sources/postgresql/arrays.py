@@ -48,7 +48,7 @@ _ELEMENTS: dict[Kind, Callable[[str], str]] = {
     Kind.INT64: str,
     Kind.FLOAT64: _float,
     Kind.DECIMAL: _decimal,
-    Kind.JSON: checked_json,
+    Kind.JSON: str,
 }
 
 

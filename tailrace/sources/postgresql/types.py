@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 from tailrace.core.schema import Column, Json, Kind
 
-_INTEGERS = {20, 21, 23}
 _TEXTS = {25, 1043}
 _JSON = 114
 _KINDS = {
     16: Kind.BOOL,
     17: Kind.BYTES,
-    **dict.fromkeys([*_INTEGERS, 26], Kind.INT64),
+    **dict.fromkeys([20, 21, 23, 26], Kind.INT64),
     700: Kind.FLOAT64,
     701: Kind.FLOAT64,
     1700: Kind.DECIMAL,
@@ -39,8 +38,6 @@ class PgType:
 
 
 def value_type(oid: int, modifier: int) -> str:
-    if oid in _INTEGERS:
-        return "integer"
     return "text" if oid in _TEXTS else f"{oid}({modifier})"
 
 

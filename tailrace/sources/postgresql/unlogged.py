@@ -41,8 +41,10 @@ def _column_change(stored: TableSchema, current: TableSchema) -> tuple[str, str]
                 return "schema_changed", f"Column {name} was added with values that are not in the log."
             continue
         was_altered = before["column_versions"][name] != now["column_versions"][name]
-        if rewritten and was_altered and declared[name] == column.source_type:
-            return "schema_changed", f"Column {name} was altered and the table rewritten."
+        # Even a widening may have had a USING clause, of which the catalogue keeps no trace.
+        if rewritten and was_altered:
+            change = f"from {declared[name]} to {column.source_type}"
+            return "schema_changed", f"Column {name} was altered ({change}) and the table rewritten."
     for oid, label in before["enum_labels"].items():
         if now["enum_labels"].get(oid, label) != label:
             return "schema_changed", f"Enum value {label} was renamed, which changes rows without logging them."

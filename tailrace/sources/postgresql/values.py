@@ -124,7 +124,10 @@ def _choose(column: Column) -> Converter:
         element = Kind(column.native["element"])
         if element is Kind.INT64:
             return _integer_array
-        return partial(_one_by_one, array_reader(element, column.native["delimiter"]))
+        as_json = partial(_one_by_one, array_reader(element, column.native["delimiter"]))
+        if element is Kind.JSON:
+            return lambda texts: _one_by_one(checked_json, as_json(texts).array)
+        return as_json
     if column.kind is Kind.JSON and column.native.get("unchecked_json"):
         return partial(_one_by_one, checked_json)
     return _CONVERTERS[column.kind]
