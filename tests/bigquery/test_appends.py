@@ -112,7 +112,7 @@ def test_a_new_column_that_the_write_path_does_not_know_yet_is_retried(rig):
     rig.faults(schema_lag_seconds=3600)
     rig.sql("ALTER TABLE t ADD added int; UPDATE t SET added = 7")
     stream = eventually(rig.stream, lambda stream: stream["holdup"] or stream["error"])
-    assert (stream["state"], "SCHEMA_MISMATCH" in str(stream["holdup"])) == ("running", True)
+    assert (stream["state"], "added" in str(stream["holdup"])) == ("running", True)
     rig.faults()
     rig.assert_equal()
 

@@ -57,10 +57,13 @@ class AppendStream:
         stream_name: str,
         descriptor: DescriptorProto,
         before_send: Callable[[], None],
+        before_reopening: Callable[[], None],
         judge: Callable[[AppendFailure], TailraceError],
     ) -> None:
         self._append_rows = append_rows
         self._before_send = before_send
+        self._before_reopening = before_reopening
+        self._was_open = False
         self._judge = judge
         self._routing = [("x-goog-request-params", f"write_stream={quote(stream_name)}")]
         self._named = types.AppendRowsRequest.serialize(types.AppendRowsRequest(write_stream=stream_name))
@@ -138,6 +141,10 @@ class AppendStream:
         schema = self._schema
         while (append := call.outbox.get()) is not None and not call.is_ending:
             try:
+                # A new connection goes by the table's name, which may be another table's by now.
+                if schema and self._was_open:
+                    self._before_reopening()
+                self._was_open = True
                 self._before_send()
             except Exception as error:
                 call.error = error

@@ -45,8 +45,8 @@ def unavailable(cause: str) -> TransientError:
     return TransientError(Problem(code="destination_unavailable", message=f"BigQuery: {cause}", fix=fix))
 
 
-def table_missing(table: str) -> ObjectError:
-    return ObjectError(Problem(code="destination_table_missing", message=f"{table} was deleted.", fix=COPY_AGAIN))
+def table_missing(table: str, cause: str = "was deleted") -> ObjectError:
+    return ObjectError(Problem(code="destination_table_missing", message=f"{table} {cause}.", fix=COPY_AGAIN))
 
 
 def _denied(cause: str) -> NeedsPersonError:
@@ -81,13 +81,12 @@ def classified() -> Iterator[None]:
         raise unavailable(f"cannot be reached ({type(error).__name__}).") from None
 
 
-def judge_append(failure: AppendFailure, table: str, table_exists: Callable[[], bool]) -> TailraceError:
+def judge_append(failure: AppendFailure, table: str, check_table: Callable[[], None]) -> TailraceError:
     """A TransientError means that the same rows should be sent again."""
     cause = f"{failure.code.name} on {table}: {failure.message}"
     if failure.code in (StatusCode.NOT_FOUND, StatusCode.PERMISSION_DENIED):
         try:
-            if not table_exists():
-                return table_missing(table)
+            check_table()
         except TailraceError as error:
             return error
     if failure.code in (StatusCode.PERMISSION_DENIED, StatusCode.UNAUTHENTICATED):

@@ -98,13 +98,16 @@ class Tables:
         """Makes sure that the table is still ours, and adds the columns that it lacks in one update."""
 
         def widen(existing: bigquery.Table) -> list[str]:
-            changed = self._fit(existing, table, placement)
-            if WRITER_LABEL not in existing.labels:
-                message = f"{full_name(placement)} was replaced, or lost its {WRITER_LABEL} label."
-                raise ObjectError(table_missing("").problem.model_copy(update={"message": message}))
-            return changed
+            self._require_label(existing, placement)
+            return self._fit(existing, table, placement)
 
         self._update(placement, widen)
+
+    def require_ours(self, placement: Json) -> None:
+        existing = self.find(placement)
+        if existing is None:
+            raise table_missing(full_name(placement))
+        self._require_label(existing, placement)
 
     def release(self, placement: Json) -> None:
         def unlabel(existing: bigquery.Table) -> list[str]:
@@ -115,6 +118,10 @@ class Tables:
 
         if self.find(placement) is not None:
             self._update(placement, unlabel)
+
+    def _require_label(self, existing: bigquery.Table, placement: Json) -> None:
+        if existing.labels.get(WRITER_LABEL) != self._stream.id:
+            raise table_missing(full_name(placement), f"was replaced, or lost its {WRITER_LABEL} label")
 
     def _labels(self, generation: int) -> dict[str, str]:
         stream = self._stream

@@ -89,12 +89,14 @@ class BigQueryWriter:
         self._open.pop(name, None)
         self._close_spare_streams()
         encoder = TableEncoder(table, placement, self._ordering_fields)
+        check_table = partial(self._tables.require_ours, placement)
         stream = AppendStream(
             self._clients.append_rows,
             "projects/{project}/datasets/{dataset}/tables/{table}/streams/_default".format(**placement),
             encoder.descriptor,
             self._before_send,
-            partial(judge_append, table=name, table_exists=lambda: self._tables.find(placement) is not None),
+            check_table,
+            partial(judge_append, table=name, check_table=check_table),
         )
         self._streams = [*self._streams, stream]
         self._open[name] = _OpenTable(encoder, stream, generation)

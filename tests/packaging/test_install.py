@@ -1,0 +1,94 @@
+"""The demo, from this checkout and from what users install."""
+
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from tailrace.sandbox.ports import free_port
+from tests.support.server import is_alive
+
+ROOT = Path(__file__).parents[2]
+LINKED = ("api", "workers", "models", "migrations")
+
+
+def run(*command, cwd):
+    return subprocess.run(list(map(str, command)), cwd=cwd, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A copy of the files that git tracks, so that a build leaves nothing behind here."""
+    for name in run("git", "ls-files", "-z", cwd=ROOT).stdout.split("\0")[:-1]:
+        (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / "checkout" / name, follow_symlinks=False)
+    return tmp_path / "checkout"
+
+
+def build_wheel(checkout):
+    return run(sys.executable, "-m", "build", "--no-isolation", "--outdir", checkout.parent, cwd=checkout)
+
+
+def assert_demo_runs(tailrace, cwd):
+    port = free_port()
+    command = [tailrace, "demo", f"--port={port}", "--orders=2000"]
+    with subprocess.Popen(command, cwd=cwd, text=True, stdout=subprocess.PIPE) as demo:
+        try:
+            output = ""
+            while not re.search(r"Lag: [\d.]+ s, with [1-9]", output):
+                output += (line := demo.stdout.readline())
+                assert line, output
+            token_file, url = re.search(r'\$\(cat (\S+)\)" (http\S+)', output).groups()
+            headers = {"Authorization": f"Bearer {Path(token_file).read_text()}"}
+            assert httpx.get(url, headers=headers, trust_env=False).json()["state"] == "running"
+            started = psutil.Process(demo.pid).children(recursive=True)
+        finally:
+            demo.send_signal(signal.SIGINT)
+        output += demo.stdout.read()
+    assert demo.returncode == 0
+    assert "Backfill: " in output and f"Tailrace is at http://127.0.0.1:{port}" in output
+    assert re.search(r"orders: ([\d,]+) rows in PostgreSQL, \1 in BigQuery", output)
+    assert not any(map(is_alive, started)) and not Path(token_file).parent.exists()
+
+
+def test_the_demo_shows_progress_then_lag_and_leaves_nothing_behind(tmp_path):
+    assert_demo_runs(Path(sys.executable).with_name("tailrace"), tmp_path)
+
+
+def test_the_wheel_holds_the_linked_packages_and_nothing_but_tailrace(checkout):
+    assert (result := build_wheel(checkout)).returncode == 0, result.stdout
+    with zipfile.ZipFile(next(checkout.parent.glob("*.whl"))) as wheel:
+        names = wheel.namelist()
+    assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == {"tailrace"}
+    assert {f"tailrace/{name}/__init__.py" for name in LINKED} <= set(names)
+
+
+def test_a_build_fails_if_a_link_was_checked_out_as_a_file(checkout):
+    (link := checkout / "tailrace" / "models").unlink()
+    link.write_text("../models")
+    result = build_wheel(checkout)
+    assert (result.returncode, "tailrace/models must be a symbolic link" in result.stdout) == (1, True)
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_path, origin, full_size):
+    if not full_size:
+        pytest.skip("installs every dependency afresh, so it is left to `make acceptance`")
+    if origin == "wheel":
+        build_wheel(checkout)
+        requirement = f"{next(tmp_path.glob('*.whl'))}[sandbox]"
+    else:
+        requirement = f"tailrace[sandbox] @ git+file://{ROOT}"
+    shutil.rmtree(checkout)
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    result = run(tmp_path / "venv/bin/pip", "install", requirement, cwd=tmp_path)
+    assert result.returncode == 0, result.stdout
+    assert_demo_runs(tmp_path / "venv/bin/tailrace", tmp_path)

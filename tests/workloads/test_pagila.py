@@ -1,0 +1,27 @@
+"""The Pagila sample database: partitions, enums, domains, arrays and tsvector."""
+
+import gzip
+import subprocess
+
+
+def test_pagila_ends_equal_to_its_source(rig, public_data):
+    script = gzip.decompress((public_data / "pagila" / "pagila.sql.gz").read_bytes())
+    psql = [rig.postgres.programs / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]
+    subprocess.run([*psql, rig.postgres.conninfo(rig.name)], input=script, check=True)
+    for (table,) in rig.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall():
+        rig.admin.execute(f"ALTER TABLE {table} OWNER TO {rig.name}")
+
+    rig.run(backfill={"chunk_rows": 5000})
+    objects = rig.objects()
+    assert (len(objects), {item["state"] for item in objects.values()}) == (15, {"flowing"})
+    rig.assert_equal()
+
+    rig.sql("""
+        UPDATE film SET rating = 'NC-17', special_features = special_features || '{NULL}', release_year = 2024
+        WHERE film_id % 7 = 0;
+        UPDATE staff SET picture = '\\x00ff'; DELETE FROM film_actor WHERE actor_id < 20;
+        UPDATE rental SET return_date = NULL WHERE rental_id % 9 = 0;
+        INSERT INTO payment (customer_id, staff_id, rental_id, amount, payment_date)
+        SELECT customer_id, staff_id, rental_id, -amount, payment_date FROM payment WHERE payment_id % 50 = 0
+    """)
+    rig.assert_equal()
