@@ -6,7 +6,7 @@ from operator import or_
 from typing import Annotated, Any, Literal, Self, cast
 
 from fastapi import APIRouter, Body
-from pydantic import BaseModel, ConfigDict, Field, WrapValidator, create_model
+from pydantic import BaseModel, ConfigDict, create_model
 
 from tailrace.api.context import Context
 from tailrace.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, key_of, page_of
@@ -30,19 +30,7 @@ _BODIES = {
     )
     for name, connector in CONNECTORS.items()
 }
-
-
-def _by_type(document: Any, as_union: Any) -> Any:
-    """Has errors name `port`, not `postgresql.port`."""
-    name = document.get("type") if isinstance(document, dict) else None
-    if isinstance(name, str) and name in _BODIES:
-        return _BODIES[name].model_validate(document)
-    if isinstance(document, dict):
-        raise InvalidError("invalid_request", "type: missing or unknown.", f"Use one of: {', '.join(_BODIES)}.")
-    return as_union(document)
-
-
-NewConnection: Any = Annotated[reduce(or_, _BODIES.values()), Field(discriminator="type"), WrapValidator(_by_type)]
+NewConnection: Any = Annotated[reduce(or_, _BODIES.values()), Body(discriminator="type")]
 
 
 class ConnectionView(BaseModel):
@@ -70,7 +58,7 @@ def list_connections(context: Context, cursor: Cursor = None, limit: Limit = DEF
 
 
 @router.post("", status_code=201)
-def create_connection(context: Context, new: Annotated[NewConnection, Body()]) -> ConnectionView:
+def create_connection(context: Context, new: NewConnection) -> ConnectionView:
     with context.database.write() as session:
         return ConnectionView.of(connections.create(session, context.vault, new.name, new.type, new))
 

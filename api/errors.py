@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -38,6 +39,17 @@ def error_response(
     return Response(json.dumps(document.model_dump()), status, headers, "application/problem+json")
 
 
+def _as_typed(error: Mapping[str, Any], body: object) -> Mapping[str, Any]:
+    """Names the field as the user wrote it: `port`, not `body.postgresql.port`."""
+    if error["type"] == "union_tag_not_found":
+        return {"type": "missing", "loc": ("type",), "msg": "Field required"}
+    if error["type"] == "union_tag_invalid":
+        return {**error, "loc": ("type",), "msg": f"Input should be one of {error['ctx']['expected_tags']}"}
+    location = error["loc"][1:]
+    is_tagged = isinstance(body, dict) and location[:1] == (body.get("type"),)
+    return {**error, "loc": location[1:] if is_tagged else location}
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(RefusedError)
     def refused(_: Request, error: RefusedError) -> Response:
@@ -52,7 +64,7 @@ def handle_errors(app: FastAPI) -> None:
         if errors[0]["loc"] == ("body",) and not isinstance(error.body, dict):
             message = "The body is missing, or is not a JSON object."
             return error_response(422, Problem(code="invalid_request", message=message, fix=_SEND_JSON))
-        return refused(request, invalid_fields({**found, "loc": found["loc"][1:]} for found in errors))
+        return refused(request, invalid_fields(_as_typed(found, error.body) for found in errors))
 
     @app.exception_handler(HTTPException)
     def not_routed(_: Request, error: HTTPException) -> Response:

@@ -7,7 +7,7 @@ import subprocess
 def test_pagila_ends_equal_to_its_source(rig, public_data):
     script = gzip.decompress((public_data / "pagila" / "pagila.sql.gz").read_bytes())
     psql = [rig.postgres.programs / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]
-    subprocess.run([*psql, rig.postgres.conninfo(rig.name)], input=script, check=True)
+    subprocess.run([*psql, rig.postgres.conninfo(rig.name)], input=script, check=True, stdout=subprocess.DEVNULL)
     for (table,) in rig.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall():
         rig.admin.execute(f"ALTER TABLE {table} OWNER TO {rig.name}")
 
@@ -16,7 +16,7 @@ def test_pagila_ends_equal_to_its_source(rig, public_data):
     assert (len(objects), {item["state"] for item in objects.values()}) == (15, {"flowing"})
     rig.assert_equal()
 
-    rig.sql("""
+    rig.admin.execute("""
         UPDATE film SET rating = 'NC-17', special_features = special_features || '{NULL}', release_year = 2024
         WHERE film_id % 7 = 0;
         UPDATE staff SET picture = '\\x00ff'; DELETE FROM film_actor WHERE actor_id < 20;

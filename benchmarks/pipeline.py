@@ -1,0 +1,131 @@
+"""The orders workload through `tailrace serve`, on default settings, into a sink that counts and acknowledges.
+
+Run from the repository's root: python -m benchmarks.pipeline
+Each clock runs from the API call that starts the work until `wait` answers. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import ceilings, orders
+from benchmarks.memory import PeakMemory
+from benchmarks.sink import Sink, running_sink
+from tailrace.demo.processes import BigQueryService, TailraceService
+from tailrace.sandbox.postgresql import PostgresServer
+
+BACKFILL_TARGET, LOG_TARGET, MEMORY_TARGET_MB = 0.5, 0.6, 400
+
+
+@dataclass(frozen=True)
+class Result:
+    rate: float
+    ceiling: float | None
+    megabytes: float
+
+
+class Bench:
+    def __init__(self, postgres: PostgresServer, bigquery: BigQueryService, sink: Sink, tailrace: TailraceService):
+        self._conninfo = postgres.conninfo()
+        self._source = postgres.connect()
+        self._sink, self._tailrace = sink, tailrace
+        source = {"host": "127.0.0.1", "port": postgres.port, "database": "postgres", "username": "postgres"}
+        # The local BigQuery only keeps the table's definition.
+        destination = {"project_id": "local", "emulator": bigquery.emulator | {"grpc": sink.address}}
+        self._post("/connections", name="source", type="postgresql", password=postgres.password, **source)
+        self._post("/connections", name="sink", type="bigquery", **destination)
+
+    def backfill(self, rows: int) -> Result:
+        self._tailrace.http.delete("/api/v1/streams/orders")
+        self._sql("DROP TABLE IF EXISTS orders", orders.TABLE, orders.insert(1, rows), "VACUUM ANALYZE orders")
+        self._post("/streams", name="orders", source="source", destination="sink", target={"dataset": "shop"})
+        ceiling = rows / ceilings.copy_seconds(self._conninfo, rows)
+        return self._measure("start", rows, ceiling)
+
+    def log(self, first_new: int, changes: int) -> Result:
+        self._write_while_paused(orders.backlog(first_new, changes))
+        ceiling = changes / ceilings.log_seconds(self._conninfo, changes // orders.CHANGES_PER_TRANSACTION)
+        return self._measure("resume", changes, ceiling)
+
+    def one_transaction(self, first_new: int, rows: int) -> Result:
+        self._write_while_paused(orders.insert(first_new, rows))
+        return self._measure("resume", rows, None)
+
+    def _write_while_paused(self, statement: str) -> None:
+        self._post("/streams/orders/pause")
+        _until(lambda: self._tailrace.http.get("/api/v1/streams/orders").json()["state"] == "paused")
+        self._sql(statement)
+
+    def _measure(self, action: str, rows: int, ceiling: float | None) -> Result:
+        with PeakMemory(self._tailrace.pid) as peak:
+            started = time.perf_counter()
+            self._post(f"/streams/orders/{action}")
+            self._post("/streams/orders/wait?timeout=500")
+            seconds = time.perf_counter() - started
+        if (received := self._sink.take_count()) != rows:
+            raise RuntimeError(f"The sink received {received:,} rows, not {rows:,}.")
+        return Result(rows / seconds, ceiling, peak.megabytes)
+
+    def _sql(self, *statements: str) -> None:
+        for statement in (*statements, "CHECKPOINT"):
+            self._source.execute(statement)
+
+    def _post(self, path: str, **body: object) -> None:
+        response = self._tailrace.http.post(f"/api/v1{path}", json=body or None)
+        if response.is_error:
+            raise RuntimeError(response.text)
+
+
+def _until(condition: Callable[[], bool]) -> None:
+    while not condition():
+        time.sleep(0.05)
+
+
+def report(name: str, results: list[Result], target: float | None) -> bool:
+    """Prints the medians, and returns whether they meet the targets."""
+    megabytes = max(result.megabytes for result in results)
+    line = f"{name}: {statistics.median(result.rate for result in results):,.0f} rows/s"
+    is_met = megabytes < MEMORY_TARGET_MB
+    if target:
+        shares = sorted(result.rate / result.ceiling for result in results)
+        line += f", ceiling {statistics.median(result.ceiling for result in results):,.0f}"
+        line += f", {statistics.median(shares):.0%} of it ({shares[0]:.0%} to {shares[-1]:.0%}; target {target:.0%})"
+        is_met &= statistics.median(shares) >= target
+    print(f"{line}, largest worker {megabytes:.0f} MB{'' if is_met else ': TARGET MISSED'}", flush=True)
+    return is_met
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000, help="in the backfill; the log gets half as many")
+    parser.add_argument("--transaction-rows", type=int, default=5_000_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    rows = options.rows
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        servers = (
+            PostgresServer(settings={"autovacuum": "off", "max_wal_size": "8GB"}),
+            BigQueryService(folder / "bigquery"),
+            running_sink(),
+            TailraceService(folder / "tailrace"),
+        )
+        bench = Bench(*map(stack.enter_context, servers))
+        rounds = [(bench.backfill(rows), bench.log(rows + 1, rows // 200 * 100)) for _ in range(options.rounds)]
+        backfills, logs = map(list, zip(*rounds, strict=True))
+        met = [
+            report("backfill", backfills, BACKFILL_TARGET),
+            report("log", logs, LOG_TARGET),
+            report("one transaction", [bench.one_transaction(2 * rows, options.transaction_rows)], None),
+        ]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()
