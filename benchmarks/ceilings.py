@@ -9,6 +9,13 @@ _KIND = 25
 _COMMIT = ord("C")
 
 
+def _read_more(link: psycopg.pq.abc.PGconn) -> None:
+    if not select.select([link.socket], [], [], 0)[0]:
+        # Letting messages gather is faster than waking for each.
+        time.sleep(0.001)
+    link.consume_input()
+
+
 def copy_seconds(conninfo: str, rows: int) -> float:
     with psycopg.connect(conninfo, autocommit=True) as connection:
         started, link = time.perf_counter(), connection.pgconn
@@ -18,8 +25,7 @@ def copy_seconds(conninfo: str, rows: int) -> float:
             if size:
                 received += 1
             else:
-                select.select([link.socket], [], [])
-                link.consume_input()
+                _read_more(link)
         seconds = time.perf_counter() - started
         while link.get_result():
             pass
@@ -40,9 +46,7 @@ def log_seconds(conninfo: str, transactions: int) -> float:
         if size < 0:
             raise RuntimeError(f"The log ended early: {link.get_error_message()}")
         if size == 0:
-            # Letting messages gather is faster than waking for each.
-            time.sleep(0.001)
-            link.consume_input()
+            _read_more(link)
         elif size > _KIND and message[_KIND] == _COMMIT:
             transactions -= 1
     seconds = time.perf_counter() - started

@@ -91,7 +91,9 @@ def test_two_source_tables_are_refused_one_destination_table(rig):
 def test_names_that_would_collide_get_names_of_their_own_for_good(rig):
     rig.sql("""
         CREATE TABLE "a.b" (id int PRIMARY KEY); CREATE TABLE a_b (id int PRIMARY KEY); INSERT INTO a_b VALUES (1);
-        CREATE TABLE t (id int PRIMARY KEY, "Foo" int, foo int, "x.y" int, _tailrace int, "_CHANGE_TYPE" int, "1 st" int);
+        CREATE TABLE t (
+            id int PRIMARY KEY, "Foo" int, foo int, "x.y" int, _tailrace int, "_CHANGE_TYPE" int, "1 st" int
+        );
         INSERT INTO t VALUES (1, 2, 3, 4, 5, 6, 7)
     """)
     rig.run()

@@ -51,7 +51,8 @@ def test_a_table_with_no_key_is_cut_by_pages_and_copied_once(rig):
     rig.sql("""
         CREATE TABLE t (n int, pad text); INSERT INTO t SELECT n % 700, 'x' FROM generate_series(1, 3000) n;
         CREATE TABLE parted (LIKE t) PARTITION BY RANGE (n);
-        CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (100); CREATE TABLE high PARTITION OF parted DEFAULT;
+        CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (100);
+        CREATE TABLE high PARTITION OF parted DEFAULT;
         INSERT INTO parted TABLE t; ANALYZE t, parted
     """)
     rig.run(backfill={"chunk_rows": 500})

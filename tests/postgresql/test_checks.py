@@ -163,7 +163,8 @@ def test_a_table_of_another_owner_is_left_out_until_its_fix_is_applied(rig):
     rig.admin.execute(f"CREATE ROLE {owner}; CREATE TABLE u (id int PRIMARY KEY); ALTER TABLE u OWNER TO {owner}")
     rig.admin.execute("INSERT INTO u VALUES (1)")
     rig.run()
-    assert (error := rig.object("u")["error"])["code"] == "table_not_owned"
+    error = rig.object("u")["error"]
+    assert error["code"] == "table_not_owned"
     apply_fix(rig, error)
     rig.assert_equal("u")
 
@@ -174,7 +175,8 @@ HIDE_ROWS = "ALTER TABLE u ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; 
 def test_a_table_with_row_level_security_is_left_out_until_the_role_bypasses_it(rig):
     rig.sql(f"{TABLE} CREATE TABLE u (id int PRIMARY KEY); INSERT INTO u VALUES (1), (2); {HIDE_ROWS}")
     rig.run()
-    assert (error := rig.object("u")["error"])["code"] == "row_level_security"
+    error = rig.object("u")["error"]
+    assert error["code"] == "row_level_security"
     apply_fix(rig, error)
     rig.assert_equal("u")
 
