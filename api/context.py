@@ -50,7 +50,7 @@ class RequestContext:
                 break
             if self._request.app.state.stopping.is_set():
                 raise UnavailableError("shutting_down", "The server is shutting down.", "Ask again once it is back.")
-            await asyncio.sleep(min(_SLOWEST_POLL_SECONDS, _POLL_SECONDS + waited / 100))
+            await asyncio.sleep(min(_SLOWEST_POLL_SECONDS, _POLL_SECONDS + waited / 40))
         return result
 
     async def run_job(self, kind: JobKind, arguments: Json) -> Json:

@@ -9,13 +9,6 @@ _KIND = 25
 _COMMIT = ord("C")
 
 
-def _read_more(link: psycopg.pq.abc.PGconn) -> None:
-    if not select.select([link.socket], [], [], 0)[0]:
-        # Letting messages gather is faster than waking for each.
-        time.sleep(0.001)
-    link.consume_input()
-
-
 def copy_seconds(conninfo: str, rows: int) -> float:
     with psycopg.connect(conninfo, autocommit=True) as connection:
         started, link = time.perf_counter(), connection.pgconn
@@ -25,7 +18,8 @@ def copy_seconds(conninfo: str, rows: int) -> float:
             if size:
                 received += 1
             else:
-                _read_more(link)
+                select.select([link.socket], [], [])
+                link.consume_input()
         seconds = time.perf_counter() - started
         while link.get_result():
             pass
@@ -41,12 +35,18 @@ def log_seconds(conninfo: str, transactions: int) -> float:
     [(names,)] = connection.execute("SELECT string_agg(pubname, ',') FROM pg_publication")
     started, link = time.perf_counter(), connection.pgconn
     link.exec_(f"START_REPLICATION SLOT ceiling LOGICAL 0/0 (proto_version '1', publication_names '{names}')".encode())
+    received = 0
     while transactions:
         size, message = link.get_copy_data(1)
+        received += size
         if size < 0:
             raise RuntimeError(f"The log ended early: {link.get_error_message()}")
         if size == 0:
-            _read_more(link)
+            if received < 8192:
+                # The server sends each change on its own, and goes faster when they are left to gather.
+                time.sleep(0.001)
+            received = 0
+            link.consume_input()
         elif size > _KIND and message[_KIND] == _COMMIT:
             transactions -= 1
     seconds = time.perf_counter() - started

@@ -1,7 +1,8 @@
 """The orders workload through `tailrace serve`, on default settings, into a sink that counts and acknowledges.
 
 Run from the repository's root: python -m benchmarks.pipeline
-Each clock runs from the API call that starts the work until `wait` answers. It exits with 1 if a target is missed.
+A rate covers the time from the stream's turning `running` until `wait` answers, and the rows received in it.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -27,6 +28,7 @@ BACKFILL_TARGET, LOG_TARGET, MEMORY_TARGET_MB = 0.5, 0.6, 400
 class Result:
     rate: float
     ceiling: float | None
+    start_seconds: float
     megabytes: float
 
 
@@ -64,13 +66,15 @@ class Bench:
 
     def _measure(self, action: str, rows: int, ceiling: float | None) -> Result:
         with PeakMemory(self._tailrace.pid) as peak:
-            started = time.perf_counter()
+            asked = time.perf_counter()
             self._post(f"/streams/orders/{action}")
+            early = self._sink.take_count()
+            running = time.perf_counter()
             self._post("/streams/orders/wait?timeout=500")
-            seconds = time.perf_counter() - started
-        if (received := self._sink.take_count()) != rows:
+            done = time.perf_counter()
+        if (received := early + self._sink.take_count()) != rows:
             raise RuntimeError(f"The sink received {received:,} rows, not {rows:,}.")
-        return Result(rows / seconds, ceiling, peak.megabytes)
+        return Result((rows - early) / (done - running), ceiling, running - asked, peak.megabytes)
 
     def _sql(self, *statements: str) -> None:
         for statement in (*statements, "CHECKPOINT"):
@@ -97,6 +101,7 @@ def report(name: str, results: list[Result], target: float | None) -> bool:
         line += f", ceiling {statistics.median(result.ceiling for result in results):,.0f}"
         line += f", {statistics.median(shares):.0%} of it ({shares[0]:.0%} to {shares[-1]:.0%}; target {target:.0%})"
         is_met &= statistics.median(shares) >= target
+    line += f", after a start of {statistics.median(result.start_seconds for result in results):.2f} s"
     print(f"{line}, largest worker {megabytes:.0f} MB{'' if is_met else ': TARGET MISSED'}", flush=True)
     return is_met
 

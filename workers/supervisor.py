@@ -39,6 +39,8 @@ def _environment(settings: Settings) -> dict[str, str]:
     return {
         # The worker forks, so it starts no pool of threads that it has no use for.
         "OPENBLAS_NUM_THREADS": "1",
+        # Arrow's allocator would ask for huge pages, and a short task spends a tenth of its time zeroing them.
+        "MIMALLOC_ALLOW_THP": "0",
         "GRPC_VERBOSITY": "ERROR",
         # Another application's Celery settings would override ours.
         **{name: value for name, value in inherited.items() if not name.startswith("CELERY_")},

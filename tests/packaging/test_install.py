@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 from tailrace.sandbox.ports import free_port
+from tests.support.checkout import ROOT, copy_checkout
 from tests.support.server import is_alive
 
-ROOT = Path(__file__).parents[2]
 LINKED = ("api", "workers", "models", "migrations")
 
 
@@ -25,11 +25,8 @@ def run(*command, cwd):
 
 @pytest.fixture
 def checkout(tmp_path):
-    """A copy of the files that git tracks, so that a build leaves nothing behind here."""
-    for name in run("git", "ls-files", "-z", cwd=ROOT).stdout.split("\0")[:-1]:
-        (tmp_path / "checkout" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / "checkout" / name, follow_symlinks=False)
-    return tmp_path / "checkout"
+    """So that a build leaves nothing behind in the real one."""
+    return copy_checkout(tmp_path / "checkout")
 
 
 def build_wheel(checkout):

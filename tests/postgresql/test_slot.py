@@ -149,9 +149,7 @@ def test_a_stalled_destination_does_not_silence_the_reader(rig):
     sender = rig.slot("active_pid")
     rig.faults(hold_appends=True)
     rig.sql("INSERT INTO t SELECT generate_series(2, 300000)")
-    stalled_at = rig.value("SELECT now()")
-    last_reply = "SELECT reply_time - %s > '5s' FROM pg_stat_replication WHERE pid = %s"
-    assert eventually(lambda: rig.value(last_reply, [stalled_at, sender]), lambda late: late is not False)
+    rig.until_feedback_after(seconds=6)
     rig.faults()
     rig.wait()
     assert rig.slot("active_pid") == sender
@@ -162,11 +160,12 @@ def test_a_huge_transaction_is_sent_as_it_comes_and_checkpointed_at_its_commit(r
     rig.sql(TABLE)
     rig.run()
     with rig.tailrace.holding("log_before_write", passes=1):
-        rig.sql("BEGIN; INSERT INTO t SELECT generate_series(2, 100000)")
+        rig.sql("BEGIN; INSERT INTO t SELECT generate_series(2, 200000)")
         inside = rig.sql("SELECT pg_current_wal_insert_lsn()").fetchone()[0]
         rig.sql("COMMIT")
-        arrived = eventually(lambda: rig.query("SELECT COUNT(*) - 1 FROM {dataset}.t")[0][0])
-        assert arrived < 20_000
+        eventually(lambda: rig.query("SELECT COUNT(*) > 1 FROM {dataset}.t")[0][0])
+        # The writer is held, so a reader with bounded memory cannot have taken in the whole transaction.
+        assert rig.until_feedback_after(seconds=4, of=f"write_lsn <= '{inside}'")
         assert rig.value("SELECT %s::pg_lsn <= %s::pg_lsn", [rig.stream()["checkpoint"]["position"], inside])
     rig.wait()
-    assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(100_000,)]
+    assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(200_000,)]

@@ -78,6 +78,14 @@ class Rig:
     def slot(self, expression):
         return self.value(f"SELECT {expression} FROM pg_replication_slots WHERE database = current_database()")
 
+    def until_feedback_after(self, seconds, of="true"):
+        """Waits until the reader's connection has stayed in touch for this long. Returns a fact of its feedback."""
+        query = f"SELECT reply_time > %s + interval '{seconds} s', {of} FROM pg_stat_replication WHERE pid = %s"
+        parameters = [self.value("SELECT now()"), self.slot("active_pid")]
+        feedback = eventually(lambda: self.admin.execute(query, parameters).fetchone(), lambda row: not row or row[0])
+        assert feedback, "the server ended the reader's connection"
+        return feedback[1]
+
     @contextmanager
     def traffic(self, *statements):
         """Runs the statements over and over, until the block ends."""

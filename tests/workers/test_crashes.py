@@ -81,11 +81,9 @@ def test_nothing_is_confirmed_to_the_source_before_the_destination_has_it(rig):
     held = rig.fired("hold_appends")
     rig.faults(hold_appends=True, throttle=1000)
     rig.sql("DELETE FROM t WHERE id < 500")
-    committed, now = rig.admin.execute("SELECT pg_current_wal_lsn()::text, now()").fetchone()
+    committed = rig.value("SELECT pg_current_wal_lsn()")
     eventually(lambda: rig.fired("hold_appends") > held)
-    # By then the reader has had several turns to checkpoint and to confirm.
-    replied = "SELECT reply_time - %s > '2.5s' FROM pg_stat_replication WHERE pid = %s"
-    eventually(lambda: rig.value(replied, [now, rig.slot("active_pid")]))
+    rig.until_feedback_after(seconds=2.5)
     assert rig.slot(f"confirmed_flush_lsn < '{committed}'")
     rig.tailrace.kill(rig.reader_pid())
     rig.faults()
@@ -95,15 +93,16 @@ def test_nothing_is_confirmed_to_the_source_before_the_destination_has_it(rig):
 def test_a_restart_inside_a_copy_of_many_rows_loses_none(rig):
     rig.sql(TABLES)
     rig.run()
-    rig.tailrace.kill_at("log_before_write", passes=2)
-    with rig.tailrace.holding("log_after_write", passes=1):
-        with rig.db.transaction(), rig.db.cursor().copy("COPY t FROM STDIN") as copy:
-            copy.write("".join(f"{key}\t{key}\n" for key in range(2000, 42_000)))
-        rig.tailrace.reached("log_after_write")
-        eventually(lambda: rig.query("SELECT COUNT(*) > 1000 FROM {dataset}.t")[0][0])
+    # Slow enough that checkpoints fall due while the transaction is being sent.
+    rig.faults(append_delay_seconds=0.4)
+    rig.tailrace.kill_at("log_before_write", passes=7)
+    with rig.db.cursor().copy("COPY t FROM STDIN") as copy:
+        copy.write("".join(f"{key}\t{key}\n" for key in range(2000, 152_000)))
     rig.tailrace.reached("log_before_write")
-    rig.assert_equal()
-    assert rig.query("SELECT COUNT(DISTINCT _tailrace.sequence) FROM {dataset}.t WHERE id >= 2000") == [(40_000,)]
+    rig.faults()
+    rig.wait()
+    counts = "SELECT COUNT(*), COUNT(DISTINCT _tailrace.sequence) FROM {dataset}.t WHERE id >= 2000 AND n = id"
+    assert rig.query(counts) == [(150_000, 150_000)]
 
 
 def test_a_reader_that_outlives_its_lease_writes_nothing_more(rig):

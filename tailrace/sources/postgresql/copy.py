@@ -36,7 +36,7 @@ def copy_rows(
     for block in _blocks(RawCopy(connection, command_bytes)):
         texts = _parse(block, len(columns))
         values = {
-            column.name: convert(text.combine_chunks())
+            column.name: convert(text.chunk(0) if text.num_chunks == 1 else text.combine_chunks())
             for column, convert, text in zip(columns, converters, texts.columns, strict=True)
         }
         yield ChangeBatch(table, values, np.full(len(texts), Op.READ, dtype=np.uint8), read_at)
@@ -47,17 +47,18 @@ def _blocks(copy: RawCopy) -> Iterator[bytearray]:
     next_row = copy.pgconn.get_copy_data
     block, rows = bytearray(_LEADING_LINE), 0
     while True:
+        # The one loop that runs for each row, so limits are checked only when libpq's buffer is empty.
         size, row = next_row(1)
-        if size > 0:
+        while size > 0:
             block += row
             rows += 1
-            if rows == _BATCH_ROWS or len(block) >= _BATCH_BYTES:
-                yield block
-                block, rows = bytearray(_LEADING_LINE), 0
-        elif size == 0:
-            copy.wait_for_input(None)
-        else:
+            size, row = next_row(1)
+        if size < 0:
             break
+        if rows >= _BATCH_ROWS or len(block) >= _BATCH_BYTES:
+            yield block
+            block, rows = bytearray(_LEADING_LINE), 0
+        copy.wait_for_input(None)
     copy.finish()
     if rows:
         yield block
