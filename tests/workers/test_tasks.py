@@ -51,7 +51,8 @@ def test_pausing_a_stream_stops_its_tasks_by_a_flag_and_no_others(rig, new_rig):
 
 def test_each_task_makes_its_own_clients_after_the_fork(rig):
     rig.sql(TABLE)
-    rig.run(backfill={"chunk_rows": 10})
+    rig.start(backfill={"chunk_rows": 10})
+    rig.wait(timeout=30)
     assert rig.tailrace.call("POST", f"/connections/{rig.name}-destination/test")["valid"]
     rig.assert_equal()
     server = rig.tailrace.processes()[0]
