@@ -6,7 +6,6 @@ The exit status is 1 if a target is missed.
 """
 
 import argparse
-import statistics
 import sys
 import tempfile
 import time
@@ -14,6 +13,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from benchmarks import ceilings, orders
 from benchmarks.memory import PeakMemory
@@ -27,7 +27,8 @@ BACKFILL_TARGET, LOG_TARGET, MEMORY_TARGET_MB = 0.5, 0.6, 400
 @dataclass(frozen=True)
 class Result:
     rate: float
-    ceiling: float | None
+    ceilings: list[float]
+    """Of the plain client, then of the paced one."""
     start_seconds: float
     megabytes: float
 
@@ -47,24 +48,25 @@ class Bench:
         self._tailrace.http.delete("/api/v1/streams/orders")
         self._sql("DROP TABLE IF EXISTS orders", orders.TABLE, orders.insert(1, rows), "VACUUM ANALYZE orders")
         self._post("/streams", name="orders", source="source", destination="sink", target={"dataset": "shop"})
-        ceiling = rows / ceilings.copy_seconds(self._conninfo, rows)
-        return self._measure("start", rows, ceiling)
+        rates = [rows / ceilings.copy_seconds(self._conninfo, rows, paced=paced) for paced in (False, True)]
+        return self._measure("start", rows, rates)
 
     def log(self, first_new: int, changes: int) -> Result:
         self._write_while_paused(orders.backlog(first_new, changes))
-        ceiling = changes / ceilings.log_seconds(self._conninfo, changes // orders.CHANGES_PER_TRANSACTION)
-        return self._measure("resume", changes, ceiling)
+        commits = changes // orders.CHANGES_PER_TRANSACTION
+        rates = [changes / ceilings.log_seconds(self._conninfo, commits, paced=paced) for paced in (False, True)]
+        return self._measure("resume", changes, rates)
 
     def one_transaction(self, first_new: int, rows: int) -> Result:
         self._write_while_paused(orders.insert(first_new, rows))
-        return self._measure("resume", rows, None)
+        return self._measure("resume", rows, [])
 
     def _write_while_paused(self, statement: str) -> None:
         self._post("/streams/orders/pause")
         _until(lambda: self._tailrace.http.get("/api/v1/streams/orders").json()["state"] == "paused")
         self._sql(statement)
 
-    def _measure(self, action: str, rows: int, ceiling: float | None) -> Result:
+    def _measure(self, action: str, rows: int, ceiling_rates: list[float]) -> Result:
         with PeakMemory(self._tailrace.pid) as peak:
             asked = time.perf_counter()
             self._post(f"/streams/orders/{action}")
@@ -74,7 +76,7 @@ class Bench:
             done = time.perf_counter()
         if (received := early + self._sink.take_count()) != rows:
             raise RuntimeError(f"The sink received {received:,} rows, not {rows:,}.")
-        return Result((rows - early) / (done - running), ceiling, running - asked, peak.megabytes)
+        return Result((rows - early) / (done - running), ceiling_rates, running - asked, peak.megabytes)
 
     def _sql(self, *statements: str) -> None:
         for statement in (*statements, "CHECKPOINT"):
@@ -92,17 +94,18 @@ def _until(condition: Callable[[], bool]) -> None:
 
 
 def report(name: str, results: list[Result], target: float | None) -> bool:
-    """Prints the medians, and returns whether they meet the targets."""
+    """Prints the medians, and returns whether they meet the targets. That for speed is against the plain client."""
+    rate, start = (median(getattr(result, field) for result in results) for field in ("rate", "start_seconds"))
     megabytes = max(result.megabytes for result in results)
-    line = f"{name}: {statistics.median(result.rate for result in results):,.0f} rows/s"
+    print(f"{name}: {rate:,.0f} rows/s after a start of {start:.2f} s; largest worker {megabytes:.0f} MB")
     is_met = megabytes < MEMORY_TARGET_MB
-    if target:
-        shares = sorted(result.rate / result.ceiling for result in results)
-        line += f", ceiling {statistics.median(result.ceiling for result in results):,.0f}"
-        line += f", {statistics.median(shares):.0%} of it ({shares[0]:.0%} to {shares[-1]:.0%}; target {target:.0%})"
-        is_met &= statistics.median(shares) >= target
-    line += f", after a start of {statistics.median(result.start_seconds for result in results):.2f} s"
-    print(f"{line}, largest worker {megabytes:.0f} MB{'' if is_met else ': TARGET MISSED'}", flush=True)
+    for place, client in enumerate(("plain", "paced") if target else ()):
+        shares = sorted(result.rate / result.ceilings[place] for result in results)
+        ceiling = median(result.ceilings[place] for result in results)
+        print(f"  {median(shares):.0%} ({shares[0]:.0%} to {shares[-1]:.0%}) of the {client} client's {ceiling:,.0f}")
+        is_met &= client == "paced" or median(shares) >= target
+    if not is_met:
+        print("  TARGET MISSED")
     return is_met
 
 

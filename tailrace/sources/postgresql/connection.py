@@ -2,6 +2,7 @@
 
 import os
 import selectors
+import time
 from typing import Any
 
 import psycopg
@@ -13,6 +14,7 @@ from tailrace.sources.postgresql.config import PostgresConfig
 Connection = psycopg.Connection[Any]
 
 APPLICATION_NAME = "tailrace"
+_GATHER_SECONDS = 0.004
 
 # Values travel as text, and a role or database may set any of these otherwise.
 _SETTINGS = {
@@ -97,6 +99,13 @@ class RawCopy:
 
     def wait_for_input(self, timeout: float | None) -> None:
         self._selector.select(timeout)
+        self.pgconn.consume_input()
+
+    def gather_input(self) -> None:
+        """For bulk data: being woken for each packet would cost both ends more than a short sleep does."""
+        if not self._selector.select(0):
+            time.sleep(_GATHER_SECONDS)
+            self._selector.select()
         self.pgconn.consume_input()
 
     def flush(self) -> None:

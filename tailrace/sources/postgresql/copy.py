@@ -58,7 +58,7 @@ def _blocks(copy: RawCopy) -> Iterator[bytearray]:
         if rows >= _BATCH_ROWS or len(block) >= _BATCH_BYTES:
             yield block
             block, rows = bytearray(_LEADING_LINE), 0
-        copy.wait_for_input(None)
+        copy.gather_input()
     copy.finish()
     if rows:
         yield block

@@ -26,6 +26,8 @@ _LONGEST_WAIT_SECONDS = 0.1
 # Decoding has a cost per batch, so a trickle of transactions is not handed over one by one.
 _SHORTEST_GAP_SECONDS = 0.04
 _WORTHWHILE_READ_BYTES = 8192
+# The server sends each change on its own. Left to gather, they share packets, which saves both ends much CPU.
+_GATHER_SECONDS = 0.025
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,7 @@ class Receiver:
         if not self._has_news:
             self._copy.wait_for_input(0.05)
         elif received < _WORTHWHILE_READ_BYTES:
-            # Waking for every message costs twice the CPU of letting a few gather.
-            time.sleep(0.001 if received else 0.003)
+            time.sleep(_GATHER_SECONDS if received else 0.003)
 
     def _take_messages(self) -> int:
         """Takes what libpq has buffered. Returns the bytes of data, keepalives aside."""
