@@ -17,7 +17,7 @@ from tailrace.services.control import Control
 
 Result = TypeVar("Result")
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.03
 _SLOWEST_POLL_SECONDS = 0.25
 
 
@@ -50,7 +50,7 @@ class RequestContext:
                 break
             if self._request.app.state.stopping.is_set():
                 raise UnavailableError("shutting_down", "The server is shutting down.", "Ask again once it is back.")
-            await asyncio.sleep(min(_SLOWEST_POLL_SECONDS, _POLL_SECONDS + waited / 40))
+            await asyncio.sleep(min(_SLOWEST_POLL_SECONDS, _POLL_SECONDS + waited / 100))
         return result
 
     async def run_job(self, kind: JobKind, arguments: Json) -> Json:

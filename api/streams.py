@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
 
 from tailrace.api.context import Context
 from tailrace.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, key_of, page_of
@@ -168,7 +169,7 @@ async def wait_for_stream(
     """Answers 200 once backfills are done and all that was committed before the call is in the destination."""
     catch_up = CatchUp(context.database, name)
     if not await context.poll(catch_up.is_done, timeout):
-        raise catch_up.timed_out(timeout)
+        raise await run_in_threadpool(catch_up.timed_out, timeout)
     return await context.read(lambda session: StreamView.of(session, streams.get(session, name)))
 
 

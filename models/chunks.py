@@ -1,6 +1,6 @@
 """Chunks: which can be claimed, what becomes of them, and the progress that they add up to."""
 
-from sqlalchemy import ColumnElement, and_, exists, func, select
+from sqlalchemy import Double, and_, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.backoff import backoff_seconds
@@ -16,37 +16,41 @@ _RATE_WINDOW_SECONDS = 1.0
 _RATE_SMOOTHING = 0.3
 
 
-def _is_held(session: Session) -> ColumnElement[bool]:
-    holder_lives = exists().where(
-        Lease.name == Chunk.lease_name, Lease.token == Chunk.lease_token, Lease.expires_at > now(session)
-    )
-    return and_(Chunk.state == ChunkState.ACTIVE, holder_lives)
-
-
-def _is_claimable(session: Session) -> ColumnElement[bool]:
-    return and_(
-        Chunk.state.in_((ChunkState.PENDING, ChunkState.ACTIVE)),
-        ~_is_held(session),
-        Chunk.not_before <= now(session),
-        StreamObject.backfill_state.in_(object_states.UNDER_WAY),
-        ~StreamObject.deselected,
-    )
+# Statements that are polled are built once, since building one costs more than running it.
+_NOW = bindparam("now", type_=Double())
+_IS_HELD = and_(
+    Chunk.state == ChunkState.ACTIVE,
+    exists().where(Lease.name == Chunk.lease_name, Lease.token == Chunk.lease_token, Lease.expires_at > _NOW),
+)
+_IS_CLAIMABLE = and_(
+    Chunk.state.in_((ChunkState.PENDING, ChunkState.ACTIVE)),
+    ~_IS_HELD,
+    Chunk.not_before <= _NOW,
+    StreamObject.backfill_state.in_(object_states.UNDER_WAY),
+    ~StreamObject.deselected,
+)
+_CLAIMABLE_BY_STREAM = (
+    select(StreamObject.stream_id, func.count())
+    .join_from(Chunk, StreamObject)
+    .where(_IS_CLAIMABLE)
+    .group_by(StreamObject.stream_id)
+)
+_ONE_OF_STREAM = select(Chunk).join(StreamObject).where(StreamObject.stream_id == bindparam("stream")).limit(1)
+_NEXT_CLAIMABLE = _ONE_OF_STREAM.where(_IS_CLAIMABLE).order_by(Chunk.id)
+_BEING_SPLIT = _ONE_OF_STREAM.where(~Chunk.is_split, Chunk.bounds.is_not(None), _IS_HELD)
 
 
 def claimable_by_stream(session: Session) -> dict[str, int]:
-    query = select(StreamObject.stream_id, func.count()).join_from(Chunk, StreamObject).where(_is_claimable(session))
-    return dict(session.execute(query.group_by(StreamObject.stream_id)).all())
+    return dict(session.execute(_CLAIMABLE_BY_STREAM, {"now": now(session)}).all())
 
 
 def more_expected(session: Session, stream_id: str) -> bool:
-    being_split = and_(~Chunk.is_split, Chunk.bounds.is_not(None), _is_held(session))
-    query = select(Chunk.id).join(StreamObject).where(StreamObject.stream_id == stream_id)
-    return any(session.scalar(query.where(found).limit(1)) for found in (being_split, _is_claimable(session)))
+    parameters = {"stream": stream_id, "now": now(session)}
+    return any(session.scalar(query, parameters) for query in (_BEING_SPLIT, _NEXT_CLAIMABLE))
 
 
 def claim(session: Session, stream_id: str, grant: Grant) -> Chunk | None:
-    query = select(Chunk).join(StreamObject).where(StreamObject.stream_id == stream_id, _is_claimable(session))
-    chunk = session.scalar(query.order_by(Chunk.id).limit(1))
+    chunk = session.scalar(_NEXT_CLAIMABLE, {"stream": stream_id, "now": now(session)})
     if chunk is None:
         return None
     chunk.state, chunk.lease_name, chunk.lease_token = ChunkState.ACTIVE, grant.name, grant.token

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import structlog
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
@@ -15,6 +15,10 @@ from tailrace.workers.pipeline import Pipeline
 from tailrace.workers.tenure import Tenure
 
 logger = structlog.get_logger()
+
+_OBJECT_OF_CHUNK = (
+    select(StreamObject.backfill_state, StreamObject.deselected).join(Chunk).where(Chunk.id == bindparam("id"))
+)
 
 
 class BackfillStore:
@@ -47,9 +51,8 @@ class BackfillStore:
             return chunks.more_expected(session, self._pipeline.identity.id)
 
     def fate(self, chunk: ClaimedChunk) -> ChunkFate:
-        query = select(StreamObject.backfill_state, StreamObject.deselected).join(Chunk).where(Chunk.id == chunk.id)
         with self._database.engine.connect() as connection:
-            item = connection.execute(query).first()
+            item = connection.execute(_OBJECT_OF_CHUNK, {"id": chunk.id}).first()
         if item is None:
             return ChunkFate.CANCELLED
         goes_on = item.backfill_state in object_states.UNDER_WAY and not item.deselected and not self.stopping()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.destination import Destination
@@ -19,6 +19,8 @@ from tailrace.services.connections import config_of
 from tailrace.services.control import Control
 from tailrace.services.stream_settings import StreamSettings
 from tailrace.workers import shutdown
+
+_SIGNALS = select(Stream.run, Stream.state, Stream.requests).where(Stream.id == bindparam("id"))
 
 
 class Pipeline:
@@ -53,8 +55,7 @@ class Pipeline:
     def signals(self) -> tuple[bool, int]:
         """Whether to stop, and the stream's count of requests."""
         with self._control.database.engine.connect() as connection:
-            query = select(Stream.run, Stream.state, Stream.requests).where(Stream.id == self.identity.id)
-            row = connection.execute(query).first()
+            row = connection.execute(_SIGNALS, {"id": self.identity.id}).first()
         if row is None:
             raise LeaseLostError(self.identity.id)
         return shutdown.is_wanted() or row.run != self.run or row.state not in stream_states.ACTIVE, row.requests

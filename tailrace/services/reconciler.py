@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import structlog
-from sqlalchemy import or_, select
+from sqlalchemy import bindparam, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.models import chunks, leases, stream_states
@@ -22,6 +22,13 @@ logger = structlog.get_logger()
 
 _PASS_SECONDS = 0.1
 _NO_READER_FREE = "Waiting for a worker: as many streams run as --max-streams allows."
+_TAKEN_LEASES = select(Lease.name, Lease.queue, Lease.stream_id, Lease.expires_at).where(
+    or_(Lease.expires_at > bindparam("now"), Lease.woken_at > bindparam("offered_since"))
+)
+_STREAMS = (
+    select(Stream).where(Stream.state.in_((*stream_states.ACTIVE, StreamState.DRAINING))).order_by(Stream.created_at)
+)
+_OPEN_JOBS = select(Job.id).where(Job.finished_at.is_(None)).order_by(Job.created_at)
 
 
 @dataclass
@@ -61,15 +68,14 @@ class _Planner:
     def __init__(self, session: Session, slots: dict[Queue, int]) -> None:
         self._session = session
         self._now = now(session)
-        is_taken = or_(Lease.expires_at > self._now, Lease.woken_at > self._now - leases.OFFER_SECONDS)
-        self._taken = {lease.name: lease for lease in session.scalars(select(Lease).where(is_taken))}
+        moments = {"now": self._now, "offered_since": self._now - leases.OFFER_SECONDS}
+        self._taken = {lease.name: lease for lease in session.execute(_TAKEN_LEASES, moments)}
         in_use = Counter(lease.queue for lease in self._taken.values())
         self._free = {queue: count - in_use[queue] for queue, count in slots.items()}
         self._plan = _Plan()
 
     def plan(self) -> _Plan:
-        is_wanted = Stream.state.in_((*stream_states.ACTIVE, StreamState.DRAINING))
-        streams = list(self._session.scalars(select(Stream).where(is_wanted).order_by(Stream.created_at)))
+        streams = list(self._session.scalars(_STREAMS))
         busy = {lease.stream_id for lease in self._taken.values()}
         for stream in streams:
             is_due = (stream.retry_at or 0) <= self._now
@@ -82,7 +88,7 @@ class _Planner:
                 elif is_due:
                     self._offer(Offer.clean_up(stream.id))
         self._plan_backfills([stream for stream in streams if stream.state in stream_states.ACTIVE])
-        for job_id in self._session.scalars(select(Job.id).where(Job.finished_at.is_(None)).order_by(Job.created_at)):
+        for job_id in self._session.scalars(_OPEN_JOBS):
             self._offer(Offer.job(job_id))
         return self._plan
 

@@ -1,6 +1,8 @@
 """Whether all that the source had committed at some moment is in the destination."""
 
-from sqlalchemy import func, or_, select
+from typing import NoReturn
+
+from sqlalchemy import bindparam, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
@@ -12,6 +14,17 @@ from tailrace.models.tables import BackfillState, Stream, StreamObject, StreamSt
 from tailrace.services import objects, streams
 
 _MOST_NAMED = 50
+_IS_UNFINISHED = or_(
+    StreamObject.backfill_state.in_(UNDER_WAY), StreamObject.generation.is_(None) & StreamObject.error.is_(None)
+)
+_OF_STREAM = StreamObject.stream_id == Stream.id
+# One statement, built once: it is run many times a second for as long as anyone waits.
+_PROGRESS = select(
+    Stream.state,
+    Stream.requests_served,
+    exists().where(_OF_STREAM, ~StreamObject.deselected, _IS_UNFINISHED).label("has_unfinished"),
+    select(func.max(StreamObject.backfill_completed_at)).where(_OF_STREAM).scalar_subquery().label("last_backfill_at"),
+).where(Stream.name == bindparam("name"))
 
 
 class CatchUp:
@@ -20,45 +33,41 @@ class CatchUp:
         self._name = stream_name
         self._request: int | None = None
         self._last_backfill_at: float | None = None
-        self._behind: list[Problem] = []
 
     def is_done(self) -> bool:
         """Raises once it is plain that waiting will not help."""
         with self._database.read() as session:
-            stream = streams.get(session, self._name)
-            _require_active(stream)
-            unfinished = _unfinished(session, stream)
-            self._behind = [_stream_progress(stream), *unfinished]
-            if unfinished:
+            progress = session.connection().execute(_PROGRESS, {"name": self._name}).first()
+            if progress is None or progress.state not in stream_states.ACTIVE:
+                _refuse_inactive(streams.get(session, self._name))
+            if progress.has_unfinished:
                 return False
-            last_backfill_at = session.scalar(
-                select(func.max(StreamObject.backfill_completed_at)).where(StreamObject.stream_id == stream.id)
-            )
-            if self._request is not None and last_backfill_at == self._last_backfill_at:
-                if stream.requests_served < self._request:
+            if self._request is not None and progress.last_backfill_at == self._last_backfill_at:
+                if progress.requests_served < self._request:
                     return False
-                _require_no_trouble(session, stream)
+                _require_no_trouble(session, streams.get(session, self._name))
                 return True
         # A row that moved while chunks were read is only in the log, so the barrier comes after the backfills.
         with self._database.write() as session:
             self._request = stream_states.ask_reader(streams.get(session, self._name))
-        self._last_backfill_at = last_backfill_at
+        self._last_backfill_at = progress.last_backfill_at
         return False
 
     def timed_out(self, seconds: float) -> ConflictError:
-        stream, *unfinished = self._behind
-        behind = unfinished if unfinished and stream.code == "log_behind" else self._behind
+        with self._database.read() as session:
+            stream = streams.get(session, self._name)
+            log, unfinished = _stream_progress(stream), _unfinished(session, stream)
+        behind = unfinished if unfinished and log.code == "log_behind" else [log, *unfinished]
         message = f"After {seconds:g} s the destination is still behind. {_summary(behind)}"
         return ConflictError("wait_timed_out", message, "Wait again, or apply the fixes in `problems`.", behind)
 
 
-def _require_active(stream: Stream) -> None:
+def _refuse_inactive(stream: Stream) -> NoReturn:
     stream_states.require_started(stream)
     if stream.state is StreamState.FAILED_PERMANENTLY:
         cause = Problem.model_validate(stream.error)
         raise ConflictError("stream_failed", f"The stream has stopped. {_summary([cause])}", cause.fix, [cause])
-    if stream.state not in stream_states.ACTIVE:
-        raise ConflictError("stream_paused", f"Stream {stream.name} is {stream.state}.", "Resume it.")
+    raise ConflictError("stream_paused", f"Stream {stream.name} is {stream.state}.", "Resume it.")
 
 
 def _stream_progress(stream: Stream) -> Problem:
@@ -70,8 +79,7 @@ def _stream_progress(stream: Stream) -> Problem:
 
 
 def _unfinished(session: Session, stream: Stream) -> list[Problem]:
-    not_begun = StreamObject.generation.is_(None) & StreamObject.error.is_(None)
-    query = objects.selected(stream).where(or_(StreamObject.backfill_state.in_(UNDER_WAY), not_begun))
+    query = objects.selected(stream).where(_IS_UNFINISHED)
     return [_object_progress(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
 
 
