@@ -1,6 +1,6 @@
 """Chunks: which can be claimed, what becomes of them, and the progress that they add up to."""
 
-from sqlalchemy import Double, and_, bindparam, exists, func, select
+from sqlalchemy import BindParameter, and_, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.backoff import backoff_seconds
@@ -17,7 +17,7 @@ _RATE_SMOOTHING = 0.3
 
 
 # Statements that are polled are built once, since building one costs more than running it.
-_NOW = bindparam("now", type_=Double())
+_NOW: BindParameter[float] = bindparam("now")
 _IS_HELD = and_(
     Chunk.state == ChunkState.ACTIVE,
     exists().where(Lease.name == Chunk.lease_name, Lease.token == Chunk.lease_token, Lease.expires_at > _NOW),

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, text
+from sqlalchemy import URL, Connection, Double, Update, create_engine, event, literal_column, select
 from sqlalchemy.orm import Session
 
 _BUSY_SECONDS = 30
-_EPOCH_SECONDS = text("SELECT (julianday('now') - 2440587.5) * 86400.0")
+CLOCK = literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double)
+_READ_CLOCK = select(CLOCK)
 
 
 class Database:
@@ -24,7 +25,8 @@ class Database:
         )
         event.listen(self.engine, "connect", _configure)
         event.listen(self.engine, "begin", _begin)
-        self.writing_engine = self.engine.execution_options(writes=True)
+        # A transaction that reads and then writes fails at once if it meets another; one that starts as a writer waits.
+        self.writing_engine = self.engine.execution_options(begin="BEGIN IMMEDIATE")
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -37,6 +39,11 @@ class Database:
         with Session(self.writing_engine, expire_on_commit=False) as session, session.begin():
             yield session
 
+    def update(self, statement: Update) -> int:
+        """Commits by itself, so the write lock is never held while a busy process waits for its turn to run."""
+        with self.engine.connect().execution_options(begin=None) as connection:
+            return connection.execute(statement).rowcount
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -44,7 +51,7 @@ class Database:
 def now(session: Session) -> float:
     """The database's clock, in epoch seconds, read once for each transaction."""
     if "now" not in session.info:
-        session.info["now"] = session.scalar(_EPOCH_SECONDS)
+        session.info["now"] = session.scalar(_READ_CLOCK)
     return float(session.info["now"])
 
 
@@ -56,5 +63,5 @@ def _configure(connection: Any, _: object) -> None:
 
 
 def _begin(connection: Connection) -> None:
-    # A transaction that reads and then writes fails at once if it meets another; one that starts as a writer waits.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    if statement := connection.get_execution_options().get("begin", "BEGIN"):
+        connection.exec_driver_sql(statement)

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import LeaseLostError
-from tailrace.models.database import now
+from tailrace.models.database import CLOCK, Database, now
 from tailrace.models.tables import Lease
 
 OFFER_SECONDS = 3.0
@@ -85,8 +85,10 @@ def require(session: Session, grant: Grant) -> Lease:
     return lease
 
 
-def renew(session: Session, grant: Grant, seconds: float) -> None:
-    require(session, grant).expires_at = now(session) + seconds
+def renew(database: Database, grant: Grant, seconds: float) -> None:
+    held = update(Lease).where(Lease.name == grant.name, Lease.token == grant.token, Lease.expires_at > CLOCK)
+    if not database.update(held.values(expires_at=CLOCK + seconds)):
+        raise LeaseLostError(grant.name)
 
 
 def release(session: Session, grant: Grant) -> None:

@@ -66,8 +66,7 @@ class Tenure:
     def _renew(self) -> bool:
         asked_at = time.monotonic()
         try:
-            with self.control.database.write() as session:
-                leases.renew(session, self.grant, self._seconds)
+            leases.renew(self.control.database, self.grant, self._seconds)
         except LeaseLostError:
             self._valid_until = 0
         except OperationalError as error:

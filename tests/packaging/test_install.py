@@ -83,7 +83,7 @@ def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_
         build_wheel(checkout)
         requirement = f"{next(tmp_path.glob('*.whl'))}[sandbox]"
     else:
-        requirement = f"tailrace[sandbox] @ git+file://{ROOT}"
+        requirement = f"tailrace[sandbox] @ git+file://localhost{ROOT}"
     shutil.rmtree(checkout)
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     result = run(tmp_path / "venv/bin/pip", "install", requirement, cwd=tmp_path)
