@@ -19,7 +19,7 @@ from tailrace.models.database import now
 from tailrace.models.tables import JobKind, StoredCheckpoint, Stream, StreamState
 from tailrace.services import streams
 from tailrace.services.stream_settings import NewStream
-from tailrace.services.waiting import CatchUp
+from tailrace.services.waiting import CatchUp, not_covered
 
 router = APIRouter(prefix="/streams", tags=["streams"])
 
@@ -66,6 +66,10 @@ class StreamView(NewStream):
         )
 
 
+class CaughtUpView(StreamView):
+    warnings: list[Problem] = Field([], description="Tables that are left out or not backfilled; the first 50.")
+
+
 class LeaseView(BaseModel):
     name: str
     queue: leases.Queue
@@ -104,7 +108,7 @@ def change_stream(context: Context, name: str, patch: Json) -> StreamView:
 
 @router.delete("/{name}", status_code=204, responses={202: {"model": StreamView, "description": "Not finished yet"}})
 async def delete_stream(
-    context: Context, name: str, force: Annotated[bool, Query(description="Leave the slot and labels behind.")] = False
+    context: Context, name: str, force: Annotated[bool, Query(description="Leave what it made behind.")] = False
 ) -> Response:
     """Drops what Tailrace made at the source, retrying until it can. Destination tables stay."""
 
@@ -165,12 +169,17 @@ async def resume_stream(context: Context, name: str) -> StreamView:
 @router.post("/{name}/wait")
 async def wait_for_stream(
     context: Context, name: str, timeout: Annotated[float, Query(ge=0, le=86_400)] = 60
-) -> StreamView:
+) -> CaughtUpView:
     """Answers 200 once backfills are done and all that was committed before the call is in the destination."""
+
+    def view(session: Session) -> CaughtUpView:
+        stream = streams.get(session, name)
+        return CaughtUpView.of(session, stream).model_copy(update={"warnings": not_covered(session, stream)})
+
     catch_up = CatchUp(context.database, name)
     if not await context.poll(catch_up.is_done, timeout):
         raise await run_in_threadpool(catch_up.timed_out, timeout)
-    return await context.read(lambda session: StreamView.of(session, streams.get(session, name)))
+    return await context.read(view)
 
 
 @router.get("/{name}/leases")

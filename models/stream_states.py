@@ -8,8 +8,12 @@ from tailrace.core.refusals import ConflictError
 from tailrace.models.database import now
 from tailrace.models.tables import Stream, StreamState
 
+_LONGEST_RETRY_SECONDS = 30
+
 ACTIVE = (StreamState.STARTING, StreamState.RUNNING, StreamState.FAILED)
 """The states in which tasks run. A failed stream retries by itself."""
+AT_REST = (StreamState.PAUSED, StreamState.FAILED_PERMANENTLY)
+"""The states that only a person ends. The one task that runs lets go of the tables that were removed."""
 
 
 def require_not_deleting(stream: Stream) -> None:
@@ -77,13 +81,15 @@ def passed_barrier(stream: Stream, requests: int) -> None:
 
 
 def failed(session: Session, stream: Stream, run: int, problem: Problem, *, transient: bool) -> None:
+    if stream.run == run and stream.state in AT_REST:
+        stream.retry_at = now(session) + _LONGEST_RETRY_SECONDS
     if stream.run != run or not (stream.state in ACTIVE or stream.deleting):
         return
     stream.error, stream.holdup, stream.retry_at = problem.model_dump(), None, None
     stream.failures += 1
     # A slot left behind fills the source's disk, so a clean-up never gives up.
     if transient or stream.deleting:
-        stream.retry_at = now(session) + backoff_seconds(stream.failures, first=1, longest=30)
+        stream.retry_at = now(session) + backoff_seconds(stream.failures, first=1, longest=_LONGEST_RETRY_SECONDS)
     if not stream.deleting:
         stream.state = StreamState.FAILED if transient else StreamState.FAILED_PERMANENTLY
 

@@ -121,7 +121,11 @@ class StreamObject(Base):
     """One source table in one stream."""
 
     __tablename__ = "objects"
-    __table_args__ = (UniqueConstraint("stream_id", "name"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        UniqueConstraint("stream_id", "name"),
+        Index(None, "stream_id", "deselected"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     stream_id: Mapped[str] = mapped_column(ForeignKey("streams.id", ondelete="CASCADE"))

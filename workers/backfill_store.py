@@ -87,7 +87,7 @@ class BackfillStore:
         def change(session: Session, stored: Chunk) -> None:
             object_states.start_over(session, self._pipeline.stream(session), stored.object)
 
-        logger.warning("the table was rewritten, so its backfill starts over", object=chunk.table.name)
+        logger.warning("the table's rows have moved, so its backfill starts over", object=chunk.table.name)
         self._change(chunk, change)
 
     def _change(self, chunk: ClaimedChunk, change: Callable[[Session, Chunk], None]) -> None:

@@ -33,7 +33,7 @@ class Pipeline:
             if stream is None:
                 raise LeaseLostError(stream_id)
             self.identity = StreamIdentity(stream.id, stream.name)
-            self.run = stream.run
+            self.run, self.state = stream.run, stream.state
             self._stored_settings = stream.settings
             self._source, self._destination = stream.source, stream.destination
 
@@ -72,6 +72,7 @@ class Pipeline:
                     placement=item.placement,
                     generation=item.generation,
                     parked=item.parked,
+                    deselected=item.deselected,
                     backfill_requested=item.backfill_requested,
                     needs_empty_table=item.needs_empty_table,
                 )

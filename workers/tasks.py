@@ -9,6 +9,7 @@ from celery import Celery
 from tailrace.core.errors import LeaseLostError, NeedsPersonError, Problem, TailraceError, problem_of
 from tailrace.engine.backfill import BackfillSettings, backfill
 from tailrace.engine.capture import capture
+from tailrace.engine.roster import let_go
 from tailrace.models import stream_states
 from tailrace.models.database import Database, now
 from tailrace.models.tables import Job
@@ -64,7 +65,9 @@ def _logged(event: str, error: Exception) -> Problem:
 def _read(tenure: Tenure) -> None:
     with _for_stream(tenure) as pipeline, pipeline.open() as (source, destination):
         store = ReaderStore(tenure, pipeline)
-        if not store.signals().stop:
+        if pipeline.state in stream_states.AT_REST:
+            let_go(source, destination, store, pipeline.settings.selection())
+        elif not store.signals().stop:
             logger.info("reader started")
             capture(source, destination, store, pipeline.settings.selection())
             logger.info("reader stopped")

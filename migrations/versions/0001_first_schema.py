@@ -149,6 +149,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("stream_id", "name", name=op.f("uq_objects_stream_id_name")),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_objects_stream_id_deselected"), "objects", ["stream_id", "deselected"])
     op.create_table(
         "chunks",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

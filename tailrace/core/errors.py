@@ -21,6 +21,9 @@ class Problem(BaseModel):
     def about(self, name: str) -> "Problem":
         return self.model_copy(update={"object": name})
 
+    def then(self, next_step: str) -> "Problem":
+        return self.model_copy(update={"fix": f"{self.fix} Then {next_step[0].lower()}{next_step[1:]}"})
+
     def as_warning(self) -> "Problem":
         return self.model_copy(update={"severity": "warning"})
 
@@ -48,7 +51,7 @@ class RowError(ObjectError):
 
 
 class RowsMovedError(Exception):
-    """The source rewrote a table, so the bounds of its backfill's chunks mean nothing any more."""
+    """Rows have moved with no trace in the log, so a backfill's chunks may miss some."""
 
 
 class LeaseLostError(Exception):

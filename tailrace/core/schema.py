@@ -51,6 +51,8 @@ class TableSchema(BaseModel):
     namespace: str
     table: str
     columns: tuple[Column, ...]
+    skipped_columns: tuple[str, ...] = ()
+    """Those that the table has and that are not copied."""
     key: tuple[str, ...] = ()
     key_is_deferrable: bool = False
     last_column_number: int = 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from tailrace.core.batch import ChangeBatch
+from tailrace.core.batch import ChangeBatch, LogOrigin
 from tailrace.core.errors import Problem
 from tailrace.core.position import Position
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema
@@ -18,10 +18,10 @@ class Truncated:
 
 
 @dataclass(frozen=True)
-class ColumnsDiffer:
-    """The log's columns are not the watched ones. Decoding goes on with whatever is watched next."""
+class SchemaDiffers:
+    """The log does not fit a watched table, from these changes on. Decoding goes on with whatever is watched next."""
 
-    name: str
+    origin: LogOrigin
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Undecodable:
     problem: Problem
 
 
-LogEvent = ChangeBatch | Truncated | ColumnsDiffer | Undecodable
+LogEvent = ChangeBatch | Truncated | SchemaDiffers | Undecodable
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,9 @@ class Source(Protocol):
     def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
         """Has the source log exactly these tables. Returns those that must be tried again later."""
 
+    def unpublish(self, keep: Selection) -> None:
+        """Stops logging the tables outside the selection, and changes nothing else."""
+
     def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
         """Finds what may have changed the table's rows, between the two, without a trace in the log."""
 
@@ -105,11 +108,14 @@ class Source(Protocol):
     def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
         """Reads from one snapshot, in bounded batches."""
 
-    def changes_visible(self, changes: ChangeBatch) -> bool:
+    def changes_visible(self, origin: LogOrigin) -> bool:
         """Whether queries see the transactions of these log events yet."""
 
     def look_up(self, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
         """Reads the current rows that have these changes' keys, like `read_chunk`."""
+
+    def give_way(self) -> None:
+        """Raises a transient error if a read that is still open keeps someone else waiting."""
 
     def clean_up(self) -> None:
         """Removes what Tailrace made at the source for this stream, and nothing else."""

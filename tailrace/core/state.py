@@ -18,6 +18,7 @@ class StoredObject:
     placement: Json | None = None
     generation: int | None = None
     parked: bool = False
+    deselected: bool = False
     backfill_requested: bool = False
     needs_empty_table: bool = False
     """The destination may hold rows that are gone from the source, which a backfill would leave."""
@@ -25,6 +26,10 @@ class StoredObject:
     @property
     def flowing(self) -> bool:
         return self.generation is not None and not self.parked
+
+    @property
+    def is_merged(self) -> bool:
+        return bool(self.table and self.table.key)
 
 
 @dataclass(frozen=True)

@@ -171,6 +171,7 @@ class _ChunkWork:
         if self._signal_interval.passed() and self._must_stop():
             raise _InterruptedError
         if self._progress_interval.passed():
+            self._source.give_way()
             self._store.save_progress(self._chunk, self._rows, self._writer.holdup())
 
     def _must_stop(self) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from tailrace.core.batch import ChangeBatch
 from tailrace.core.destination import Destination, Receipt, Writer
@@ -17,7 +18,7 @@ from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem, TailraceError
 from tailrace.core.failpoints import Failpoint, failpoint
 from tailrace.core.position import Position
 from tailrace.core.selection import Selection
-from tailrace.core.source import ColumnsDiffer, Log, LogSegment, Source, Truncated, Undecodable
+from tailrace.core.source import Log, LogSegment, SchemaDiffers, Source, Truncated, Undecodable
 from tailrace.core.state import Checkpoint, Signals, StateStore, Switch, Tally
 from tailrace.engine.in_flight import InFlight
 from tailrace.engine.interval import Interval
@@ -27,6 +28,7 @@ from tailrace.engine.unsent import completed
 _SIGNAL_SECONDS = 0.1
 _CHECKPOINT_SECONDS = 1.0
 _CATALOG_SECONDS = 10.0
+_GIVE_WAY_SECONDS = 1.0
 _DRAIN_SECONDS = 10.0
 _TRUNCATED = Problem(
     code="table_truncated",
@@ -45,6 +47,7 @@ class _Mark:
 class _Barrier:
     position: Position
     switches: list[Switch]
+    vanished: frozenset[str]
     requests: int
 
 
@@ -103,6 +106,7 @@ class _Reader:
         self._signal_interval = Interval(_SIGNAL_SECONDS)
         self._checkpoint_interval = Interval(_CHECKPOINT_SECONDS)
         self._catalog_interval = Interval(_CATALOG_SECONDS)
+        self._give_way_interval = Interval(_GIVE_WAY_SECONDS)
         log.watch(roster.flowing())
 
     def run(self) -> None:
@@ -119,7 +123,7 @@ class _Reader:
         self._drain()
 
     def take_barrier(self, switches: list[Switch]) -> None:
-        self._barriers.append(_Barrier(self._source.barrier(), switches, self._requests_seen))
+        self._barriers.append(_Barrier(self._source.barrier(), switches, self._roster.vanished, self._requests_seen))
 
     def checkpoint(self, switches: Sequence[Switch] = (), requests_served: int | None = None) -> None:
         mark, tallies = self._settled, dict(self._tallies)
@@ -144,7 +148,7 @@ class _Reader:
         self._log.watch(self._roster.flowing())
         self._retained_log_bytes = self._source.retained_log_bytes()
         self._catalog_interval.restart()
-        if was_asked or switches:
+        if was_asked or switches or self._roster.vanished:
             self.take_barrier(switches)
 
     def _write_segment(self, segment: LogSegment) -> None:
@@ -152,7 +156,9 @@ class _Reader:
             match event:
                 case ChangeBatch():
                     self._write(event)
-                case ColumnsDiffer():
+                case SchemaDiffers(origin):
+                    # The DDL may be in the same transaction, which the catalogue need not show yet.
+                    self._wait_until(partial(self._source.changes_visible, origin))
                     self._look_at_catalog()
                 case Truncated(name):
                     self._drain()
@@ -185,6 +191,9 @@ class _Reader:
                 return
             barrier = self._barriers.popleft()
             self._drain()
+            if barrier.vanished:
+                self._roster.park_vanished(barrier.vanished)
+                self._log.watch(self._roster.flowing())
             switches = self._roster.due(barrier.switches)
             if switches:
                 failpoint(Failpoint.BEFORE_SWITCH)
@@ -199,13 +208,18 @@ class _Reader:
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         self._keep_house()
+        publication_interval = Interval(_CATALOG_SECONDS)
         while not condition():
             self._in_flight.wait(0.02)
             self._keep_house()
+            if publication_interval.passed():
+                self._roster.publish()
 
     def _keep_house(self) -> None:
         """All that must go on while the reader waits for the source or the destination."""
         self._settle()
+        if self._give_way_interval.passed():
+            self._source.give_way()
         if self._checkpoint_interval.passed():
             if self._settled != self._stored:
                 self.checkpoint()

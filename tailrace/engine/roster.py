@@ -1,5 +1,6 @@
 """A reader's objects, kept in step with the stream's selection and the source's catalogue."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from tailrace.core.destination import Destination
@@ -11,7 +12,17 @@ from tailrace.core.state import Finding, StateStore, StoredObject, Switch
 from tailrace.engine.schema_change import incompatible_change
 from tailrace.engine.survey import Surveyed, not_empty, survey
 
-_TABLE_MISSING = Problem(code="table_missing", message="The table was dropped or renamed.", fix=COPY_AGAIN)
+_TABLE_MISSING = Problem(
+    code="table_missing",
+    message="The table was dropped or renamed.",
+    fix="Remove the object from the stream. Its destination table stays.",
+)
+
+
+def let_go(source: Source, destination: Destination, store: StateStore, selection: Selection) -> None:
+    """For a stream that is not running: gives up the tables that were removed from it."""
+    source.unpublish(keep=selection)
+    _forget(destination, store, [known for known in store.objects().values() if known.deselected])
 
 
 class Roster:
@@ -21,51 +32,61 @@ class Roster:
         self._store = store
         self._selection = selection
         self.objects: dict[str, StoredObject] = {}
+        self.vanished: frozenset[str] = frozenset()
+        """Appended tables that are gone. They flow until the next barrier, so that their history is whole."""
         self._awaiting_barrier: dict[str, Switch] = {}
 
     def reload(self) -> None:
-        self.objects = self._store.objects()
+        self.objects = {name: known for name, known in self._store.objects().items() if not known.deselected}
 
     def flowing(self) -> dict[str, TableSchema]:
         return {name: known.table for name, known in self.objects.items() if known.flowing and known.table}
 
+    def publish(self) -> tuple[dict[str, Surveyed], list[Finding]]:
+        """Needs no destination: a table that is no longer safe to publish must leave the publication in any case."""
+        tables = survey(self._source, self._destination, self._selection, self.objects)
+        left_out = {name: item.problem or self._blocker(name, item) for name, item in tables.items()}
+        postponed = self._source.publish(item.table for name, item in tables.items() if not left_out[name])
+        return tables, [_finding(item, left_out[name], postponed.get(name)) for name, item in tables.items()]
+
     def refresh(self) -> list[Switch]:
         """Returns the switches to make once a barrier taken after this call has been passed."""
-        self.reload()
-        tables = survey(self._source, self._destination, self._selection, self.objects)
-        self._forget_deselected(tables)
-        broken = {name: self._follow(name, table, tables.get(name)) for name, table in self.flowing().items()}
-        left_out = {name: item.problem or self._blocker(name, item) for name, item in tables.items()}
-        # Before anything can raise: a table that is no longer safe to publish must leave the publication.
-        postponed = self._source.publish(item.table for name, item in tables.items() if not left_out[name])
-        self._store.save_findings(
-            [_finding(item, left_out[name], postponed.get(name)) for name, item in tables.items()]
-        )
-        for name, problem in broken.items():
-            if problem:
+        stored = self._store.objects()
+        self.objects = {name: known for name, known in stored.items() if not known.deselected}
+        tables, findings = self.publish()
+        gone = [known for name, known in stored.items() if known.deselected or not (known.table or name in tables)]
+        _forget(self._destination, self._store, gone)
+        for known in gone:
+            self._awaiting_barrier.pop(known.name, None)
+        self._store.save_findings(findings)
+        for name, table in self.flowing().items():
+            if name in tables and (problem := self._follow(table, tables[name])):
                 self.stop_object(name, problem)
+        self._note_absent([known for name, known in self.objects.items() if known.table and name not in tables])
         self.reload()
-        ready = [item for name, item in tables.items() if not left_out[name] and name not in postponed]
-        return [switch for item in ready if (switch := self._prepare_switch(item))]
+        ready = [found.name for found in findings if not (found.left_out or found.waiting_for)]
+        return [switch for name in ready if name in self.objects and (switch := self._prepare_switch(tables[name]))]
+
+    def park_vanished(self, names: Collection[str]) -> None:
+        for name in names:
+            if name in self.objects and self.objects[name].flowing:
+                self._park(name, _TABLE_MISSING)
 
     def stop_object(self, name: str, problem: Problem) -> None:
         known = self.objects.get(name)
         if known is None or not known.flowing:
             return
-        if known.table and not known.table.key:
+        if not known.is_merged:
             # Skipping an appended table's changes would lose them for good, so the whole stream waits.
-            fix = f"{problem.fix} Then resume the stream."
-            raise NeedsPersonError(problem.model_copy(update={"object": name, "fix": fix}))
-        self._store.park(name, problem.about(name))
-        self.objects[name] = replace(known, parked=True)
-        self._awaiting_barrier.pop(name, None)
+            raise NeedsPersonError(problem.about(name).then("Resume the stream."))
+        self._park(name, problem)
 
     def due(self, switches: list[Switch]) -> list[Switch]:
         """Those of the switches that still stand, with any schema change since they were prepared."""
         standing = []
         for switch in switches:
             name = switch.table.name
-            if self._awaiting_barrier.get(name) is switch:
+            if self._awaiting_barrier.get(name) is switch and name in self.objects:
                 del self._awaiting_barrier[name]
                 known = self.objects[name]
                 if known.flowing and known.table and known.placement:
@@ -73,30 +94,25 @@ class Roster:
                 standing.append(switch)
         return standing
 
-    def _forget_deselected(self, tables: dict[str, Surveyed]) -> None:
-        gone = [
-            known
-            for name, known in self.objects.items()
-            if name not in tables
-            and not (known.table and self._selection.has_table(known.table.namespace, known.table.table))
-        ]
-        for known in gone:
-            if known.placement:
-                self._destination.release(known.placement)
-            del self.objects[known.name]
-            self._awaiting_barrier.pop(known.name, None)
-        if gone:
-            self._store.remove_objects([known.name for known in gone])
+    def _park(self, name: str, problem: Problem) -> None:
+        self._store.park(name, problem.about(name))
+        self.objects[name] = replace(self.objects[name], parked=True)
+        self._awaiting_barrier.pop(name, None)
+
+    def _note_absent(self, absent: list[StoredObject]) -> None:
+        self.vanished = frozenset(known.name for known in absent if known.flowing and not known.is_merged)
+        self.park_vanished([known.name for known in absent if known.is_merged])
+        for known in absent:
+            if known.backfill_requested:
+                self._store.refuse_backfill(known.name, _TABLE_MISSING.about(known.name))
 
     def _blocker(self, name: str, item: Surveyed) -> Problem | None:
         return None if name in self.objects and self.objects[name].flowing else item.found.blocker
 
-    def _follow(self, name: str, stored: TableSchema, item: Surveyed | None) -> Problem | None:
+    def _follow(self, stored: TableSchema, item: Surveyed) -> Problem | None:
         """Takes on a flowing table's changes, or returns why its copy cannot follow them."""
-        if item is None:
-            return _TABLE_MISSING
         if item.problem:
-            return item.problem.model_copy(update={"fix": f"{item.problem.fix} Then: {COPY_AGAIN}"})
+            return item.problem.then(COPY_AGAIN)
         problem = self._source.unlogged_change(stored, item.table) or incompatible_change(stored, item.table)
         if problem or item.table == stored:
             return problem
@@ -132,6 +148,14 @@ class Roster:
             holds_older_rows=older_rows,
         )
         return switch
+
+
+def _forget(destination: Destination, store: StateStore, gone: list[StoredObject]) -> None:
+    for known in gone:
+        if known.placement:
+            destination.release(known.placement)
+    if gone:
+        store.remove_objects([known.name for known in gone])
 
 
 def _finding(item: Surveyed, left_out: Problem | None, postponed: Problem | None) -> Finding:

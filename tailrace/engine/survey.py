@@ -24,7 +24,7 @@ class Surveyed:
 def survey(
     source: Source, destination: Destination, selection: Selection, stored: Mapping[str, StoredObject]
 ) -> dict[str, Surveyed]:
-    found = source.tables(selection)
+    found = _guard_private_columns(source, selection, source.tables(selection))
     tables = [_as_stored(item.definition, destination) for item in found]
     placements = destination.place(
         [table for item, table in zip(found, tables, strict=True) if item.problem is None],
@@ -47,6 +47,30 @@ def not_empty(destination: Destination, placement: Json) -> Problem:
         "that are gone from the source.",
         fix="Delete the destination table, or choose another, and start the backfill again.",
     )
+
+
+def _guard_private_columns(source: Source, selection: Selection, found: list[SourceTable]) -> list[SourceTable]:
+    """An exclusion whose table does not exist is misspelt, or the table was renamed. Its columns stay private."""
+    orphans = {name for name, columns in selection.excluded_columns.items() if columns}
+    orphans -= {item.definition.name for item in found}
+    if orphans:
+        orphans -= {item.definition.name for item in source.tables(Selection(list(orphans)))}
+    private = {column: name for name in sorted(orphans) for column in selection.excluded_columns[name]}
+
+    def guarded(item: SourceTable) -> SourceTable:
+        column = next((column.name for column in item.definition.columns if column.name in private), None)
+        if column is None or item.blocker:
+            return item
+        problem = Problem(
+            code="unknown_table",
+            message=f"`tables` excludes {column} from {private[column]}, which does not exist, and this table has "
+            "such a column.",
+            fix="Put the entry under the right name, or remove it.",
+            object=item.definition.name,
+        )
+        return item.model_copy(update={"blocker": problem})
+
+    return [guarded(item) for item in found]
 
 
 def _as_stored(table: TableSchema, destination: Destination) -> TableSchema:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from tailrace.core.batch import ChangeBatch, Indices, Mask, Op, Values
+from tailrace.core.batch import ChangeBatch, Indices, LogOrigin, Mask, Op, Values
 from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem
 from tailrace.core.schema import Kind
 from tailrace.core.source import Source
@@ -89,7 +89,9 @@ def _looked_up(batch: ChangeBatch, source: Source, wait_until: WaitUntil) -> Gen
             wanted[name] = rows
     columns = [column for column in table.columns if column.name in wanted or column.name in table.key]
     open_rows = {key: row for row, key in enumerate(_keys(batch))}
-    wait_until(lambda: source.changes_visible(batch))
+    origin = batch.origin
+    assert isinstance(origin, LogOrigin)
+    wait_until(lambda: source.changes_visible(origin))
     with closing(durably(source, source.look_up(batch, columns))) as results:
         for found in results:
             # The source may match more loosely than the destination does, ignoring case for one.

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import structlog
-from sqlalchemy import bindparam, or_, select
+from sqlalchemy import bindparam, exists, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.models import chunks, leases, stream_states
 from tailrace.models.database import now
 from tailrace.models.leases import Offer, Queue
-from tailrace.models.tables import Job, Lease, Stream, StreamState
+from tailrace.models.tables import Job, Lease, Stream, StreamObject, StreamState
 from tailrace.services.control import Control
 
 logger = structlog.get_logger()
@@ -25,8 +25,11 @@ _NO_READER_FREE = "Waiting for a worker: as many streams run as --max-streams al
 _TAKEN_LEASES = select(Lease.name, Lease.queue, Lease.stream_id, Lease.expires_at).where(
     or_(Lease.expires_at > bindparam("now"), Lease.woken_at > bindparam("offered_since"))
 )
+_HAS_REMOVED_OBJECTS = exists().where(StreamObject.stream_id == Stream.id, StreamObject.deselected)
 _STREAMS = (
-    select(Stream).where(Stream.state.in_((*stream_states.ACTIVE, StreamState.DRAINING))).order_by(Stream.created_at)
+    select(Stream)
+    .where(or_(Stream.state.in_((*stream_states.ACTIVE, StreamState.DRAINING)), _HAS_REMOVED_OBJECTS))
+    .order_by(Stream.created_at)
 )
 _OPEN_JOBS = select(Job.id).where(Job.finished_at.is_(None)).order_by(Job.created_at)
 
@@ -82,6 +85,9 @@ class _Planner:
             if stream.state in stream_states.ACTIVE:
                 if is_due and not self._offer(Offer.reader(stream.id)) and stream.holdup != _NO_READER_FREE:
                     self._plan.waiting.append(stream)
+            elif stream.state in stream_states.AT_REST:
+                if is_due:
+                    self._offer(Offer.reader(stream.id))
             elif stream.id not in busy:
                 if not stream.deleting:
                     self._plan.drained.append(stream)

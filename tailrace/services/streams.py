@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from tailrace.core.connector import Connector
 from tailrace.core.refusals import ConflictError, InvalidError, NotFoundError
-from tailrace.core.schema import Json
+from tailrace.core.schema import Json, TableSchema
 from tailrace.models import object_states, stream_states
 from tailrace.models.database import now
 from tailrace.models.tables import BackfillState, Connection, Stream, StreamObject, StreamState
@@ -112,12 +112,20 @@ def _end(session: Session, role: str, name: str, kinds: Mapping[str, Connector])
 def _reselect(session: Session, stream: Stream, new: StreamSettings) -> None:
     before, after = StreamSettings.model_validate(stream.settings).selection(), new.selection()
     for item in session.scalars(select(StreamObject).where(StreamObject.stream_id == stream.id)).all():
-        item.deselected = not after.has_object(item.name)
-        same_columns = before.excluded_columns.get(item.name, set()) == after.excluded_columns.get(item.name, set())
+        # For good: a table that is added again comes back as a new object.
+        item.deselected |= not after.has_object(item.name)
+        changed = before.excluded_columns.get(item.name, set()) ^ after.excluded_columns.get(item.name, set())
         needs_copying = item.backfill_state is BackfillState.FAILED or object_states.holds_stream(stream, item)
-        if item.flowing and not (item.deselected or same_columns or needs_copying):
+        if changed and item.flowing and not (item.deselected or needs_copying) and _has_any_column(item, changed):
             raise ConflictError(
                 "object_is_flowing",
                 f"The columns of {item.name} cannot be changed while it is being copied.",
                 "Remove the object, delete its destination table, and add it again with the new columns.",
             )
+
+
+def _has_any_column(item: StreamObject, names: set[str]) -> bool:
+    """In any case, so that a misspelt exclusion is not taken for that of a column yet to come."""
+    table = TableSchema.model_validate(item.definition)
+    present = {name.casefold() for name in (*(column.name for column in table.columns), *table.skipped_columns)}
+    return any(name.casefold() in present for name in names)

@@ -14,6 +14,8 @@ from tailrace.models.tables import BackfillState, Stream, StreamObject, StreamSt
 from tailrace.services import objects, streams
 
 _MOST_NAMED = 50
+_NO_TABLES = Problem(code="no_tables", message="The stream selects no table.", fix="Check `include`.").as_warning()
+_NOT_BACKFILLED = Problem(code="backfill_not_started", message="Only its changes are copied.", fix="Start a backfill.")
 _IS_UNFINISHED = or_(
     StreamObject.backfill_state.in_(UNDER_WAY), StreamObject.generation.is_(None) & StreamObject.error.is_(None)
 )
@@ -60,6 +62,18 @@ class CatchUp:
         behind = unfinished if unfinished and log.code == "log_behind" else [log, *unfinished]
         message = f"After {seconds:g} s the destination is still behind. {_summary(behind)}"
         return ConflictError("wait_timed_out", message, "Wait again, or apply the fixes in `problems`.", behind)
+
+
+def not_covered(session: Session, stream: Stream) -> list[Problem]:
+    """What is not copied by the stream's own settings, or never started. Waiting does not count it."""
+    query = objects.selected(stream).order_by(StreamObject.name)
+    if session.scalar(query.limit(1)) is None:
+        return [_NO_TABLES]
+    uncopied = query.where(StreamObject.backfill_state.in_((BackfillState.UNSUPPORTED, BackfillState.NOT_STARTED)))
+    return [
+        (Problem.model_validate(item.error) if item.error else _NOT_BACKFILLED.about(item.name)).as_warning()
+        for item in session.scalars(uncopied.limit(_MOST_NAMED))
+    ]
 
 
 def _refuse_inactive(stream: Stream) -> NoReturn:

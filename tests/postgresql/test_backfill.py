@@ -194,3 +194,29 @@ def test_a_rewrite_that_moves_a_keyless_tables_rows_starts_its_backfill_over(rig
         rig.tailrace.reached("chunk_after_finish")
         rig.sql("VACUUM FULL t")
     rig.assert_no_row_lost("t")
+
+
+def test_an_update_that_is_not_published_cannot_hide_a_row_from_the_backfill(rig):
+    rig.sql("CREATE TABLE t (n int); INSERT INTO t SELECT generate_series(1, 5000); ANALYZE t")
+    with rig.tailrace.holding("chunk_after_finish", passes=1):
+        rig.start(backfill={"chunk_rows": 1000, "max_tasks": 1})
+        rig.tailrace.reached("chunk_after_finish")
+        # The new versions land past the last page of the plan. A session reports its counts as it ends.
+        with rig.connect() as updater:
+            updater.execute("UPDATE t SET n = n WHERE n > 3000")
+        eventually(lambda: rig.value("SELECT pg_stat_get_tuples_updated('t'::regclass)"))
+    rig.assert_no_row_lost("t")
+
+
+def test_a_backfill_that_the_destination_holds_up_gives_way_to_ddl(rig):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    rig.sql("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 50000) n")
+    held = rig.fired("hold_appends")
+    rig.faults(hold_appends=True)
+    rig.start()
+    eventually(lambda: rig.fired("hold_appends") > held)
+    assert rig.value("SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass")
+    rig.sql("SET lock_timeout = '20s'; ALTER TABLE t ALTER pad SET DEFAULT ''")
+    rig.faults()
+    rig.wait()
+    assert rig.query("SELECT COUNT(*), COUNT(DISTINCT id) FROM {dataset}.t") == [(50000, 50000)]

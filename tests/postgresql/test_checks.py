@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.waiting import eventually
+
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1);"
 
 
@@ -193,6 +195,16 @@ def test_a_policy_added_during_a_backfill_fails_it_instead_of_hiding_rows(rig):
     rig.assert_equal()
 
 
+def test_a_policy_that_would_hide_a_looked_up_row_parks_its_table_alone(rig):
+    rig.sql(f"{TABLE} CREATE TABLE u (id int PRIMARY KEY, n int, large text)")
+    rig.sql("ALTER TABLE u ALTER large SET STORAGE EXTERNAL; INSERT INTO u VALUES (2, 1, repeat('x', 9000))")
+    rig.run()
+    rig.sql(HIDE_ROWS)
+    rig.admin.execute("UPDATE u SET n = 2")
+    assert rig.trouble() == {"public.u": "source_permission_denied"}
+    assert rig.stream()["state"] == "running"
+
+
 def test_a_publication_that_filters_rows_or_columns_is_refused(rig, postgres_version):
     if postgres_version < 15:
         pytest.skip("publications have had filters since version 15")
@@ -226,3 +238,16 @@ def test_dropping_a_key_takes_the_table_out_of_the_way_of_updates(rig):
     rig.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
     assert rig.trouble() == {"public.t": "schema_changed"}
     assert rig.sql("UPDATE t SET n = 2").rowcount == 1
+
+
+def test_a_dropped_key_is_seen_to_while_the_destination_holds_the_reader_up(rig):
+    rig.sql(TABLE)
+    rig.run()
+    held = rig.fired("hold_appends")
+    rig.faults(hold_appends=True)
+    rig.sql("UPDATE t SET n = 2")
+    rig.wait_refusal(timeout=1)
+    eventually(lambda: rig.fired("hold_appends") > held)
+    rig.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    eventually(lambda: rig.value("SELECT bool_and(pubname LIKE '%inserts') FROM pg_publication_tables"), seconds=30)
+    assert rig.sql("UPDATE t SET n = 3").rowcount == 1

@@ -1,5 +1,7 @@
 """Which tables and columns are copied."""
 
+from tests.support.waiting import eventually
+
 TABLES = """
 CREATE SCHEMA sales; CREATE SCHEMA private;
 CREATE TABLE sales.orders (id int PRIMARY KEY, card text, total int); INSERT INTO sales.orders VALUES (1, '4111', 5);
@@ -75,3 +77,56 @@ def test_discovery_lists_tables_with_their_columns_keys_and_problems(rig):
     assert found[1]["columns"][1] == {"name": "card", "source_type": "text", "kind": "string"}
     assert (found[1]["estimated_rows"], found[1]["size_bytes"]) == (1, 8192)
     assert published(rig) == []
+
+
+def test_a_column_can_be_excluded_before_it_exists(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.orders"])
+    rig.tailrace.call("PATCH", rig.object_path("sales.orders"), {"exclude_columns": ["pin"]})
+    rig.wait()
+    rig.sql("ALTER TABLE sales.orders ADD pin text; UPDATE sales.orders SET pin = '1234', total = 6")
+    rig.assert_equal()
+    assert "pin" not in [field.name for field in rig.client.get_table(rig.table_id("orders")).schema]
+
+
+def test_the_private_column_of_a_renamed_table_does_not_leak(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.*"], tables={"sales.orders": {"exclude_columns": ["card"]}})
+    rig.sql("ALTER TABLE sales.orders RENAME TO sales")
+    rig.tailrace.call("DELETE", rig.object_path("sales.orders"))
+    assert [(found["object"], found["code"]) for found in rig.wait()["warnings"]] == [("sales.sales", "unknown_table")]
+    rig.patch(tables={"sales.orders": None, "sales.sales": {"exclude_columns": ["card"]}})
+    rig.assert_equal("sales.sales")
+    assert "card" not in [field.name for field in rig.client.get_table(rig.table_id("sales")).schema]
+
+
+def test_a_table_removed_and_added_again_during_a_pause_is_copied_afresh(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.*"])
+    with rig.paused():
+        rig.patch(exclude=["sales.orders"])
+        rig.client.delete_table(rig.table_id("orders"))
+        rig.patch(exclude=[], tables={"sales.orders": {"exclude_columns": ["card"]}})
+    rig.assert_equal("sales.orders")
+
+
+def test_a_table_removed_from_a_paused_stream_leaves_the_publication(rig):
+    rig.sql(TABLES)
+    rig.run(include=["sales.*"])
+    rig.pause()
+    rig.tailrace.call("DELETE", rig.object_path("sales.orders"))
+    eventually(lambda: published(rig) == ["sales.tmp_orders"], seconds=20)
+    eventually(lambda: not rig.leases())
+    assert rig.stream()["state"] == "paused"
+    assert "tailrace_stream_id" not in rig.client.get_table(rig.table_id("orders")).labels
+
+
+def test_wait_warns_of_what_it_does_not_count(rig):
+    rig.sql(TABLES + "CREATE UNLOGGED TABLE sales.cache (n int)")
+    caught_up = rig.run(include=["sales.orders", "sales.cache"], backfill={"auto": False})
+    assert {found["object"]: found["code"] for found in caught_up["warnings"]} == {
+        "sales.cache": "table_unlogged",
+        "sales.orders": "backfill_not_started",
+    }
+    rig.patch(include=["sale.*"])
+    assert [found["code"] for found in rig.wait()["warnings"]] == ["no_tables"]

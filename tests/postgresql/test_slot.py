@@ -169,3 +169,12 @@ def test_a_huge_transaction_is_sent_as_it_comes_and_checkpointed_at_its_commit(r
         assert rig.value("SELECT %s::pg_lsn <= %s::pg_lsn", [rig.stream()["checkpoint"]["position"], inside])
     rig.wait()
     assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(200_000,)]
+
+
+def test_a_publication_dropped_under_a_running_stream_is_named(rig):
+    rig.sql(TABLE)
+    rig.run()
+    rig.sql(f"DROP PUBLICATION {rig.value('SELECT min(pubname::text) FROM pg_publication')}")
+    rig.sql("UPDATE t SET n = 2")
+    # Version 18 skips a missing publication, where earlier ones end the log.
+    assert rig.trouble() in ({None: "publication_lost"}, {"public.t": "table_unpublished"})

@@ -8,12 +8,12 @@ A chunk's bounds take one of three forms:
 A plan ends at the last key or page of its time. Rows beyond it came later, so they are in the log.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from psycopg import sql
 
 from tailrace.core.batch import ChangeBatch
-from tailrace.core.errors import RowsMovedError
+from tailrace.core.errors import Problem, RowsMovedError, TransientError
 from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.core.source import BackfillPlan
 from tailrace.sources.postgresql.connection import Connection, one_row, one_value
@@ -33,12 +33,19 @@ WHERE t.ctid = ANY(ARRAY(
          generate_series(1, current_setting('block_size')::int / 28) AS item))
 """
 _MOST_PAGES_BY_ADDRESS = 2048
+_EVER_UPDATED = """
+SELECT NOT current_setting('track_counts')::bool OR coalesce(sum(pg_stat_get_tuples_updated(relid)), 0) > 0
+FROM (SELECT %(oid)s::oid AS relid UNION SELECT relid FROM pg_partition_tree(%(oid)s::oid)) AS parts
+"""
+_WAITING_FOR = """
+SELECT pid FROM pg_locks WHERE CASE WHEN NOT granted THEN pg_blocking_pids(pid) && %s::int[] END LIMIT 1
+"""
 
 
 def plan(connection: Connection, table: TableSchema, *, chunked: bool) -> BackfillPlan:
     explained = one_value(connection, sql.SQL("EXPLAIN (FORMAT json) SELECT FROM {}").format(table_reference(table)))
     estimate = int(explained[0]["Plan"]["Plan Rows"])
-    if not chunked:
+    if not chunked or _rows_move_unlogged(connection, table):
         return BackfillPlan({}, estimate)
     if table.key and all(column.native["operators"] == "pg_catalog" for column in table.key_columns):
         last = _key_at(connection, table, sql.SQL(""), descending=True, offset=0)
@@ -86,6 +93,8 @@ def read(connection: Connection, table: TableSchema, bounds: Json) -> Iterator[C
         where = sql.SQL(_EVERY_ADDRESS).format(first, end)
     yield from copy_rows(connection, table, table.columns, where)
     connection.execute("COMMIT")
+    if _rows_move_unlogged(connection, table):
+        raise RowsMovedError
 
 
 def look_up(connection: Connection, changes: ChangeBatch, columns: Sequence[Column]) -> Iterator[ChangeBatch]:
@@ -102,6 +111,18 @@ def look_up(connection: Connection, changes: ChangeBatch, columns: Sequence[Colu
         sql.SQL(", ").join(arrays), sql.SQL(", ").join(aliases), sql.SQL(" AND ").join(matches)
     )
     return copy_rows(connection, changes.table, columns, where)
+
+
+def give_way(connection: Connection, reading_processes: Collection[int]) -> None:
+    """DDL waits for an open read, and the application's queries then queue behind the DDL."""
+    if waiting := one_value(connection, _WAITING_FOR, [list(reading_processes)]):
+        message = f"A read was given up, because process {waiting} at the source was waiting to lock its table."
+        raise TransientError(Problem(code="read_gave_way", message=message, fix="This is retried."))
+
+
+def _rows_move_unlogged(connection: Connection, table: TableSchema) -> bool:
+    """An update that is not published can move a row to a page that has been read. One snapshot misses none."""
+    return table.native["inserts_only"] and bool(one_value(connection, _EVER_UPDATED, {"oid": table.native["oid"]}))
 
 
 def _scans_page_ranges(connection: Connection) -> bool:

@@ -35,7 +35,8 @@ ORDER BY attrelid, attnum
 _KEY_INDEXES = """
 SELECT i.indrelid AS relation, i.indisprimary AS is_primary, i.indisreplident AS is_identity,
        NOT i.indimmediate AS deferrable, array_agg(a.attname::text ORDER BY k.place) AS columns,
-       array_agg(n.nspname::text ORDER BY k.place) AS operator_namespaces
+       array_agg(n.nspname::text ORDER BY k.place) AS operator_namespaces,
+       (SELECT oid FROM pg_constraint WHERE conrelid = i.indrelid AND contype = 'p') AS primary_constraint
 FROM pg_index i
 CROSS JOIN generate_series(0, i.indnkeyatts - 1) AS k (place)
 JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[k.place]
@@ -64,8 +65,12 @@ class Relation:
     attributes: list[Any] = field(default_factory=list)
     primary_key: Any = None
     identity_index: Any = None
-    leaves: list["Relation"] = field(default_factory=list)
-    """The partitions that hold a partitioned table's rows."""
+    partitions: list["Relation"] = field(default_factory=list)
+    """At every level."""
+
+    @property
+    def leaves(self) -> list["Relation"]:
+        return [partition for partition in self.partitions if not partition.is_partitioned]
 
     @property
     def is_partitioned(self) -> bool:
@@ -82,10 +87,8 @@ def read_catalog(connection: Connection, selection: Selection) -> tuple[list[Rel
     for row in connection.execute(_RELATIONS):
         children[row.parent].append(Relation(row))
 
-    def leaves_of(relation: Relation) -> list[Relation]:
-        if not relation.is_partitioned:
-            return [relation]
-        return [leaf for child in children[relation.row.oid] for leaf in leaves_of(child)]
+    def below(relation: Relation) -> list[Relation]:
+        return [partition for child in children[relation.row.oid] for partition in (child, *below(child))]
 
     tables = [
         relation
@@ -93,7 +96,7 @@ def read_catalog(connection: Connection, selection: Selection) -> tuple[list[Rel
         if relation.row.kind != "f" and selection.has_table(relation.row.namespace, relation.row.name)
     ]
     for table in tables:
-        table.leaves = leaves_of(table) if table.is_partitioned else []
+        table.partitions = below(table)
     by_oid = {relation.row.oid: relation for table in tables for relation in (table, *table.leaves)}
     for attribute in connection.execute(_ATTRIBUTES, [list(by_oid)]):
         by_oid[attribute.relation].attributes.append(attribute)

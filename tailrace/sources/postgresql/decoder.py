@@ -9,9 +9,10 @@ import pyarrow as pa
 from tailrace.core.batch import Indices, LogOrigin
 from tailrace.core.errors import NeedsPersonError, ObjectError, Problem
 from tailrace.core.schema import Column, Kind, TableSchema
-from tailrace.core.source import ColumnsDiffer, LogEvent, Truncated, Undecodable
+from tailrace.core.source import LogEvent, SchemaDiffers, Truncated, Undecodable
 from tailrace.sources.postgresql import pgoutput
 from tailrace.sources.postgresql.lsn import format_lsn
+from tailrace.sources.postgresql.partitions import unknown_partition
 from tailrace.sources.postgresql.pgoutput import Messages, RelationColumn
 from tailrace.sources.postgresql.receiver import HEADER_BYTES, POSTGRES_EPOCH_MICROS, Stretch
 from tailrace.sources.postgresql.rows import RowDecoder, matches_schema
@@ -26,6 +27,7 @@ class Decoder:
         self._row_decoders: dict[int, RowDecoder] = {}
         # The transaction that the last stretch ended in: commit LSN, commit time, id, changes so far.
         self._open = np.zeros(4, dtype=np.uint64)
+        self._last_described = 0
 
     def watch(self, tables: Mapping[str, TableSchema]) -> None:
         self._watched = {table.native["oid"]: table for table in tables.values()}
@@ -43,6 +45,12 @@ class Decoder:
         origin = self._origins(messages, at, kinds == pgoutput.BEGIN, is_change)
         changes_at = at[is_change]
         oids = messages.int32[changes_at + 1]
+
+        # A partition is described just ahead of its first change, which bears its root's OID.
+        described = np.concatenate([[self._last_described], messages.int32[at + 1] * (kinds == pgoutput.RELATION)])
+        self._last_described, ahead = int(described[-1]), described[:-1][is_change]
+        for row in np.flatnonzero((ahead != 0) & (ahead != oids)):
+            yield from self._partition(int(oids[row]), int(ahead[row]), origin.take(np.array([row])))
 
         interruptions: dict[int, list[int]] = defaultdict(list)
         for place in at[(kinds == pgoutput.RELATION) | (kinds == pgoutput.TRUNCATE)].tolist():
@@ -89,6 +97,12 @@ class Decoder:
             },
         )
 
+    def _partition(self, root: int, oid: int, origin: LogOrigin) -> Iterator[LogEvent]:
+        if root in self._watched and unknown_partition(self._watched[root], oid):
+            yield SchemaDiffers(origin)
+            if (table := self._watched.get(root)) and (problem := unknown_partition(table, oid)):
+                yield Undecodable(table.name, problem)
+
     def _rows(self, oid: int, messages: Messages, at: Indices, origin: LogOrigin) -> Iterator[LogEvent]:
         if len(at) == 0 or oid not in self._watched:
             return
@@ -96,7 +110,7 @@ class Decoder:
         if decoder and not decoder.serves(relation, self._watched[oid]):
             decoder = None
         if decoder is None and not matches_schema(relation, self._watched[oid]):
-            yield ColumnsDiffer(self._watched[oid].name)
+            yield SchemaDiffers(origin)
         if (table := self._watched.get(oid)) is None:
             return
         try:

@@ -18,6 +18,7 @@ from tailrace.core.errors import (
 _TRANSIENT_STATES = ("08", "40", "53", "57", "55P03", "55006")
 _MISSING_TABLE_OR_COLUMN = ("42P01", "42703", "3F000")
 _PERMISSION_DENIED = "42501"
+_NOT_UTF8 = ("22021", "22P05")
 
 # libpq gives no SQLSTATE for a refused connection, only the server's sentence.
 _REFUSALS = {
@@ -52,6 +53,9 @@ def classify(error: psycopg.Error) -> TailraceError:
     if state == _PERMISSION_DENIED:
         fix = "Validate the stream to see which privilege the role lacks."
         return NeedsPersonError(Problem(code="source_permission_denied", message=message, fix=fix))
+    if state in _NOT_UTF8:
+        fix = "Correct the text at the source. If it is in the log already, start the stream afresh."
+        return NeedsPersonError(Problem(code="source_text_invalid", message=message, fix=fix))
     fix = f"Look up SQLSTATE {state} and the server's log, then try again."
     return NeedsPersonError(Problem(code="source_error", message=message, fix=fix))
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+import psycopg
 from psycopg import sql
 
 from tailrace.core.position import Position
 from tailrace.core.schema import TableSchema
 from tailrace.core.source import LogSegment
+from tailrace.sources.postgresql import publication
 from tailrace.sources.postgresql.connection import Connection, RawCopy, one_value
 from tailrace.sources.postgresql.decoder import Decoder
 from tailrace.sources.postgresql.errors import classified
@@ -36,7 +38,10 @@ class PostgresLog:
 
     def read(self, timeout: float) -> LogSegment | None:
         with classified():
-            stretch = self._receiver.next(timeout)
+            try:
+                stretch = self._receiver.next(timeout)
+            except psycopg.errors.UndefinedObject as error:
+                raise publication.lost(f"PostgreSQL: {error.diag.message_primary}.") from None
         if stretch is None:
             return None
         micros = stretch.source_micros

@@ -7,9 +7,11 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from tailrace.core.errors import Problem
+from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.schema import TableSchema
+from tailrace.core.selection import Selection
 from tailrace.sources.postgresql.connection import Connection, one_row
+from tailrace.sources.postgresql.slot import START_AFRESH
 
 _LISTED_TABLES = """
 SELECT r.prrelid AS relation, p.pubname AS publication, r.oid AS entry, n.nspname AS namespace, c.relname AS name
@@ -27,10 +29,18 @@ JOIN pg_namespace n ON n.nspname = t.schemaname
 JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
 WHERE t.pubname = %s
 """
+_SCHEMA_ENTRIES = """
+SELECT c.oid AS relation, s.oid AS entry
+FROM pg_publication p
+JOIN pg_publication_namespace s ON s.pnpubid = p.oid
+JOIN pg_class c ON c.relnamespace = s.pnnspid AND c.relkind IN ('r', 'p')
+WHERE p.pubname = %s
+"""
 _PUBLICATION = """
 SELECT quote_ident(pubname) AS quoted, pubviaroot AS via_root,
+       xmin::text AS version, concat_ws(' ', pubowner, pubviaroot, to_jsonb(p) ->> 'pubgencols') AS settings,
        pubinsert AND pubupdate AND pubdelete AND pubtruncate AS publishes_everything
-FROM pg_publication WHERE pubname = %s
+FROM pg_publication p WHERE pubname = %s
 """
 
 
@@ -40,6 +50,11 @@ class Membership:
     """By publication. An entry's OID changes if the table is dropped from it and added again."""
     columns: list[str] | None = None
     row_filter: str | None = None
+
+
+def lost(cause: str) -> NeedsPersonError:
+    message = f"{cause} The changes made without it cannot be read."
+    return NeedsPersonError(Problem(code="publication_lost", message=message, fix=START_AFRESH))
 
 
 def find_publication(connection: Connection, name: str) -> Any:
@@ -54,8 +69,9 @@ def own_memberships(connection: Connection, names: Iterable[str]) -> dict[int, M
 
 
 def user_memberships(connection: Connection, name: str) -> dict[int, Membership]:
-    # A table published through its schema, or FOR ALL TABLES, has no entry of its own.
-    entries = {row.relation: row.entry for row in connection.execute(_LISTED_TABLES, [[name]])}
+    rows = connection.execute(_SCHEMA_ENTRIES, [name]).fetchall() if connection.info.server_version >= 150000 else []
+    # FOR ALL TABLES has no entries.
+    entries = {row.relation: row.entry for row in (*rows, *connection.execute(_LISTED_TABLES, [[name]]))}
     return {
         row.relation: Membership({name: entries.get(row.relation, 0)}, row.columns, row.row_filter)
         for row in connection.execute(_PUBLISHED_TABLES, [name])
@@ -96,6 +112,11 @@ class OwnPublications:
                         fix="This is retried until the lock is free.",
                     )
         return postponed
+
+    def unpublish(self, connection: Connection, keep: Selection) -> None:
+        for entry in connection.execute(_LISTED_TABLES, [self.names]).fetchall():
+            if not keep.has_table(entry.namespace, entry.name):
+                _alter(connection, entry.publication, "DROP", entry.namespace, entry.name)
 
     def drop(self, connection: Connection) -> None:
         for name in self.names:

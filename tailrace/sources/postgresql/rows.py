@@ -21,7 +21,7 @@ _FIRST_TUPLE = 5
 
 
 def matches_schema(relation: Sequence[RelationColumn], table: TableSchema) -> bool:
-    ignored = table.native["ignored_columns"]
+    ignored = table.skipped_columns
     logged = {item.name: value_type(item.type_oid, item.modifier) for item in relation if item.name not in ignored}
     return logged == {column.name: column.value_type for column in table.columns if column.native["logged"]}
 

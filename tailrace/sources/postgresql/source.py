@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pyarrow.compute as pc
 
 from tailrace.core.batch import ChangeBatch, LogOrigin
-from tailrace.core.errors import NeedsPersonError, Problem, TailraceError
+from tailrace.core.errors import COPY_AGAIN, NeedsPersonError, ObjectError, Problem, TailraceError
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.position import Position
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema, object_name
@@ -21,7 +21,8 @@ from tailrace.sources.postgresql.decoder import ORDERING_FIELDS
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.log import PostgresLog
 from tailrace.sources.postgresql.lsn import position_at
-from tailrace.sources.postgresql.slot import START_AFRESH, Slot, check_same_server, identify
+from tailrace.sources.postgresql.partitions import partition_change
+from tailrace.sources.postgresql.slot import Slot, check_same_server, identify
 from tailrace.sources.postgresql.tables import Surroundings, TableJudge
 from tailrace.sources.postgresql.unlogged import unlogged_change
 
@@ -38,6 +39,7 @@ class PostgresSource:
         self._own = publication.OwnPublications(own_name)
         self._publications = [options.publication] if options.publication else self._own.names
         self._idle: list[Connection] = []
+        self._reading: set[int] = set()
 
     @staticmethod
     def check_connection(config: PostgresConfig) -> list[Problem]:
@@ -108,9 +110,15 @@ class PostgresSource:
         with self._connection() as connection:
             return self._own.publish(connection, tables)
 
-    def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
+    def unpublish(self, keep: Selection) -> None:
         with self._connection() as connection:
-            return unlogged_change(connection, stored, current)
+            self._own.unpublish(connection, keep)
+
+    def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
+        if (problem := unlogged_change(stored, current)) or not stored.native["partitioned"]:
+            return problem
+        with self._connection() as connection:
+            return partition_change(connection, stored, current)
 
     def check_position(self, checkpoint: Position) -> None:
         with classified(), connect(self._config, replication=True) as replication:
@@ -119,8 +127,7 @@ class PostgresSource:
             self._slot.check_holds(connection, checkpoint)
             for name in self._publications:
                 if not publication.find_publication(connection, name):
-                    message = f"Publication {name} is gone. Changes after {checkpoint.text} cannot be read."
-                    raise NeedsPersonError(Problem(code="publication_lost", message=message, fix=START_AFRESH))
+                    raise publication.lost(f"Publication {name} is gone.")
 
     def open_log(self, checkpoint: Position | None) -> Log:
         with self._connection() as connection:
@@ -169,18 +176,31 @@ class PostgresSource:
     def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
         return self._read(lambda connection: backfill.read(connection, table, bounds))
 
-    def changes_visible(self, changes: ChangeBatch) -> bool:
-        assert isinstance(changes.origin, LogOrigin)
-        transactions = [str(number) for number in pc.unique(changes.origin.fields["tx_id"]).to_pylist()]
+    def changes_visible(self, origin: LogOrigin) -> bool:
+        transactions = [str(number) for number in pc.unique(origin.fields["tx_id"]).to_pylist()]
         with self._connection() as connection:
             return fence.still_open(connection, transactions) is None
 
     def look_up(self, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
-        return self._read(lambda connection: backfill.look_up(connection, changes, columns))
+        try:
+            yield from self._read(lambda connection: backfill.look_up(connection, changes, columns))
+        except NeedsPersonError as error:
+            if error.problem.code != "source_permission_denied":
+                raise
+            raise ObjectError(error.problem.then(COPY_AGAIN)) from None
 
     def _read(self, batches: Callable[[Connection], Iterator[ChangeBatch]]) -> Generator[ChangeBatch, None, None]:
         with self._connection() as connection:
-            yield from batches(connection)
+            self._reading.add(process := connection.info.backend_pid)
+            try:
+                yield from batches(connection)
+            finally:
+                self._reading.remove(process)
+
+    def give_way(self) -> None:
+        if self._reading:
+            with self._connection() as connection:
+                backfill.give_way(connection, self._reading)
 
     def clean_up(self) -> None:
         if not self._slot.is_ours:

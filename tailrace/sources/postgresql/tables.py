@@ -61,7 +61,7 @@ class TableJudge:
         )
 
     def _schema(self) -> TableSchema:
-        types, relation = self._around.types, self._relation
+        types, publication, relation = self._around.types, self._around.user_publication, self._relation
         operators = dict(zip(self._key, self._key_index.operator_namespaces, strict=True)) if self._key else {}
         columns = tuple(
             types.column(
@@ -86,9 +86,12 @@ class TableJudge:
             "partitioned": relation.is_partitioned,
             "inserts_only": self._inserts_only,
             "published": self._membership.entries if self._membership else {},
-            "ignored_columns": [item.name for item in relation.attributes if item not in self._attributes],
             # The rest is kept to notice what changes rows without logging them.
             "filenodes": {str(part.row.oid): part.row.filenode for part in relation.storage},
+            "attachments": {str(part.row.oid): part.row.attached_by for part in relation.partitions},
+            "publication": publication and {"version": publication.version, "settings": publication.settings},
+            # Under any other identity, the log itself shows a time without a key.
+            "key_constraint": self._key_index.primary_constraint if self._key and self._row.identity == _FULL else None,
             "prefilled_columns": sorted(prefilled),
             "column_versions": {item.name: item.version for item in self._attributes},
             "enum_labels": {oid: text for a in self._attributes for oid, text in types.labels(a.type).items()},
@@ -97,6 +100,7 @@ class TableJudge:
             namespace=self._row.namespace,
             table=self._row.name,
             columns=columns,
+            skipped_columns=tuple(item.name for item in relation.attributes if item not in self._attributes),
             key=tuple(name for name in self._key if name not in self._excluded),
             key_is_deferrable=bool(self._key and self._key_index.deferrable),
             last_column_number=self._row.last_column,
