@@ -1,4 +1,4 @@
-"""Takes each safeguard in guards.toml out of a copy of the code, and checks that its test then fails.
+"""Takes each safeguard that this folder lists out of a copy of the code, and checks that its test then fails.
 
 Run from the repository's root: python -m tests.guards [part of a test's name ...]
 """
@@ -36,7 +36,8 @@ def fails_without(guard):
     return failure is not None
 
 
-guards = tomllib.loads(Path(__file__).with_name("guards.toml").read_text())["guard"]
+lists = sorted(Path(__file__).parent.glob("*.toml"))
+guards = [guard for path in lists for guard in tomllib.loads(path.read_text())["guard"]]
 chosen = [guard for guard in guards if any(part in guard["test"] for part in sys.argv[1:] or [""])]
 with ThreadPoolExecutor(2) as pool:
     outcomes = list(pool.map(fails_without, chosen))
