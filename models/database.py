@@ -1,5 +1,6 @@
 """The control database's transactions."""
 
+import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ class Database:
     """Not to be carried across a fork."""
 
     def __init__(self, path: Path) -> None:
+        self._queue_path = path.with_suffix(".lock")
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_SECONDS},
@@ -36,16 +38,23 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """Excludes every other writer until it commits, so it must span no network call."""
-        with Session(self.writing_engine, expire_on_commit=False) as session, session.begin():
+        with self._turn(), Session(self.writing_engine, expire_on_commit=False) as session, session.begin():
             yield session
 
     def update(self, statement: Update) -> int:
-        """Commits by itself, so the write lock is never held while a busy process waits for its turn to run."""
-        with self.engine.connect().execution_options(begin=None) as connection:
+        """One statement that commits by itself, which holds up other writers least."""
+        with self._turn(), self.engine.connect().execution_options(begin=None) as connection:
             return connection.execute(statement).rowcount
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite's writers poll for its lock, so on a busy machine one can miss it for longer than a lease lasts."""
+        with open(self._queue_path, "ab") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            yield
 
 
 def now(session: Session) -> float:

@@ -83,6 +83,7 @@ def passed_barrier(stream: Stream, requests: int) -> None:
 def failed(session: Session, stream: Stream, run: int, problem: Problem, *, transient: bool) -> None:
     if stream.run == run and stream.state in AT_REST:
         stream.retry_at = now(session) + _LONGEST_RETRY_SECONDS
+        stream.holdup = f"Removed tables have not been let go of yet. {problem.message}"
     if stream.run != run or not (stream.state in ACTIVE or stream.deleting):
         return
     stream.error, stream.holdup, stream.retry_at = problem.model_dump(), None, None

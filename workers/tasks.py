@@ -66,7 +66,7 @@ def _read(tenure: Tenure) -> None:
     with _for_stream(tenure) as pipeline, pipeline.open() as (source, destination):
         store = ReaderStore(tenure, pipeline)
         if pipeline.state in stream_states.AT_REST:
-            let_go(source, destination, store, pipeline.settings.selection())
+            let_go(source, destination, store)
         elif not store.signals().stop:
             logger.info("reader started")
             capture(source, destination, store, pipeline.settings.selection())

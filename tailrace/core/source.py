@@ -1,6 +1,6 @@
 """What the engine asks of a source."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -78,8 +78,8 @@ class Source(Protocol):
     def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
         """Has the source log exactly these tables. Returns those that must be tried again later."""
 
-    def unpublish(self, keep: Selection) -> None:
-        """Stops logging the tables outside the selection, and changes nothing else."""
+    def unpublish(self, names: Collection[str]) -> None:
+        """Stops logging these tables, and changes nothing else."""
 
     def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
         """Finds what may have changed the table's rows, between the two, without a trace in the log."""

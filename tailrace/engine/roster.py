@@ -19,10 +19,12 @@ _TABLE_MISSING = Problem(
 )
 
 
-def let_go(source: Source, destination: Destination, store: StateStore, selection: Selection) -> None:
+def let_go(source: Source, destination: Destination, store: StateStore) -> None:
     """For a stream that is not running: gives up the tables that were removed from it."""
-    source.unpublish(keep=selection)
-    _forget(destination, store, [known for known in store.objects().values() if known.deselected])
+    removed = {name: known for name, known in store.objects().items() if known.deselected}
+    source.unpublish(removed)
+    _forget(destination, store, list(removed.values()))
+    store.save_holdup(None)
 
 
 class Roster:

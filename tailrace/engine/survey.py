@@ -24,7 +24,7 @@ class Surveyed:
 def survey(
     source: Source, destination: Destination, selection: Selection, stored: Mapping[str, StoredObject]
 ) -> dict[str, Surveyed]:
-    found = _guard_private_columns(source, selection, source.tables(selection))
+    found = _guard_private_columns(source, selection, source.tables(selection), stored)
     tables = [_as_stored(item.definition, destination) for item in found]
     placements = destination.place(
         [table for item, table in zip(found, tables, strict=True) if item.problem is None],
@@ -49,7 +49,9 @@ def not_empty(destination: Destination, placement: Json) -> Problem:
     )
 
 
-def _guard_private_columns(source: Source, selection: Selection, found: list[SourceTable]) -> list[SourceTable]:
+def _guard_private_columns(
+    source: Source, selection: Selection, found: list[SourceTable], stored: Mapping[str, StoredObject]
+) -> list[SourceTable]:
     """An exclusion whose table does not exist is misspelt, or the table was renamed. Its columns stay private."""
     orphans = {name for name, columns in selection.excluded_columns.items() if columns}
     orphans -= {item.definition.name for item in found}
@@ -68,6 +70,8 @@ def _guard_private_columns(source: Source, selection: Selection, found: list[Sou
             fix="Put the entry under the right name, or remove it.",
             object=item.definition.name,
         )
+        if (known := stored.get(item.definition.name)) and known.generation is not None:
+            return item.model_copy(update={"warnings": [*item.warnings, problem.as_warning()]})
         return item.model_copy(update={"blocker": problem})
 
     return [guarded(item) for item in found]

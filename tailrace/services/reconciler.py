@@ -82,12 +82,9 @@ class _Planner:
         busy = {lease.stream_id for lease in self._taken.values()}
         for stream in streams:
             is_due = (stream.retry_at or 0) <= self._now
-            if stream.state in stream_states.ACTIVE:
+            if stream.state is not StreamState.DRAINING:
                 if is_due and not self._offer(Offer.reader(stream.id)) and stream.holdup != _NO_READER_FREE:
                     self._plan.waiting.append(stream)
-            elif stream.state in stream_states.AT_REST:
-                if is_due:
-                    self._offer(Offer.reader(stream.id))
             elif stream.id not in busy:
                 if not stream.deleting:
                     self._plan.drained.append(stream)

@@ -10,11 +10,13 @@ CREATE TABLE filled (id int PRIMARY KEY); INSERT INTO filled VALUES (15); CREATE
 ATTACH = "ALTER TABLE t ATTACH PARTITION {} DEFAULT"
 CREATE = "CREATE TABLE new PARTITION OF t DEFAULT"
 INSERT = "INSERT INTO t VALUES (20)"
+INSERTS = "; ".join(f"INSERT INTO t VALUES ({key})" for key in range(20, 30))
 HARMLESS = {
     "created": [CREATE, INSERT],
     "created and filled at once": [f"{CREATE}; {INSERT}"],
     "attached empty": [ATTACH.format("empty"), INSERT],
-    "created and attached at once": [f"CREATE TABLE new (LIKE t); {ATTACH.format('new')}", INSERT],
+    "created and attached at once": [f"CREATE TABLE new (LIKE t); {ATTACH.format('new')}", INSERTS],
+    "created, attached and filled at once": [f"CREATE TABLE new (LIKE t); {ATTACH.format('new')}; {INSERTS}"],
 }
 HARMFUL = {
     "truncated": ["TRUNCATE low"],
@@ -28,6 +30,10 @@ HARMFUL = {
     ],
     "made with rows and attached at once": [
         f"CREATE TABLE new (LIKE t); INSERT INTO new VALUES (20); {ATTACH.format('new')}"
+    ],
+    "made and filled under a savepoint": [
+        "BEGIN; CREATE TABLE new (LIKE t); SAVEPOINT s; INSERT INTO new VALUES (20); RELEASE s",
+        f"{ATTACH.format('new')}; COMMIT",
     ],
     "attached with partitions of its own": [
         "CREATE TABLE mid (LIKE t) PARTITION BY RANGE (id); CREATE TABLE new PARTITION OF mid DEFAULT",
@@ -59,6 +65,16 @@ def test_partition_ddl_that_moves_rows_parks_the_table(rig):
     trouble = rig.trouble()
     outcomes = {case: trouble.get(f"s{number}.t") for number, case in enumerate(HARMFUL)}
     assert outcomes == dict.fromkeys(HARMFUL, "partitions_changed")
+
+
+def test_rows_loaded_after_the_attaching_transaction_began_are_not_missed(rig):
+    rig.sql(TABLES)
+    rig.run(include=["public.t"])
+    migration = rig.connect()
+    migration.execute("BEGIN; DELETE FROM filled")
+    rig.sql("INSERT INTO empty VALUES (20)")
+    migration.execute(f"{ATTACH.format('empty')}; COMMIT")
+    assert rig.trouble() == {"public.t": "partitions_changed"}
 
 
 @pytest.mark.parametrize(("partition", "state"), [("empty", "flowing"), ("filled", "parked")])

@@ -26,6 +26,13 @@ def test_added_columns_and_longer_text_are_followed(rig):
     rig.assert_equal()
 
 
+def test_a_longer_key_is_followed_under_a_full_identity(rig):
+    rig.sql("CREATE TABLE t (id varchar(5) PRIMARY KEY); ALTER TABLE t REPLICA IDENTITY FULL")
+    rig.run()
+    rig.sql("ALTER TABLE t ALTER id TYPE varchar(20); INSERT INTO t VALUES ('longer than five')")
+    rig.assert_equal()
+
+
 def test_maintenance_disturbs_nothing(rig):
     rig.sql(TABLES + "ALTER TABLE t REPLICA IDENTITY FULL")
     rig.run()

@@ -110,11 +110,15 @@ def test_a_table_removed_and_added_again_during_a_pause_is_copied_afresh(rig):
     rig.assert_equal("sales.orders")
 
 
-def test_a_table_removed_from_a_paused_stream_leaves_the_publication(rig):
-    rig.sql(TABLES)
+def test_tables_removed_from_a_paused_stream_leave_the_publication(rig):
+    rig.sql(TABLES + "CREATE TABLE sales.refunds (id int PRIMARY KEY)")
     rig.run(include=["sales.*"])
     rig.pause()
-    rig.tailrace.call("DELETE", rig.object_path("sales.orders"))
+    with rig.db.transaction():
+        rig.sql("LOCK sales.orders")
+        rig.tailrace.call("DELETE", rig.object_path("sales.orders"))
+        eventually(rig.leases)
+        rig.tailrace.call("DELETE", rig.object_path("sales.refunds"))
     eventually(lambda: published(rig) == ["sales.tmp_orders"], seconds=20)
     eventually(lambda: not rig.leases())
     assert rig.stream()["state"] == "paused"

@@ -12,14 +12,10 @@ from tailrace.sources.postgresql.connection import Connection, one_row, one_valu
 # ATTACH rewrites the partition's columns in the command that links it. CREATE ... PARTITION OF has made them before.
 _LINK = """
 SELECT i.inhrelid::regclass::text AS quoted, i.xmin::text AS transaction, i.cmin::text::bigint AS command,
-       CASE WHEN t.xmin = i.xmin THEN t.cmin::text::bigint + 1 ELSE 0 END AS first_command,
+       CASE WHEN t.xmin = i.xmin THEN t.cmin::text::bigint END AS creating_command,
        EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = i.inhrelid AND a.attnum > 0 AND NOT a.attisdropped
                AND a.xmin = i.xmin AND a.cmin::text::bigint < i.cmin::text::bigint) AS born_attached
 FROM pg_inherits i JOIN pg_type t ON t.typrelid = i.inhrelid WHERE i.inhrelid = %s::oid
-"""
-# A row written under a savepoint has a later id than its transaction, and only its command number gives it away.
-_HAS_EARLIER_ROWS = """
-SELECT EXISTS (SELECT FROM {} WHERE age(xmin) >= age({}::xid) OR cmin::text::bigint BETWEEN {} AND {})
 """
 _CHANGED = Problem(
     code="partitions_changed",
@@ -38,7 +34,8 @@ def partition_change(connection: Connection, stored: TableSchema, current: Table
     for oid in now["attachments"].keys() - before["attachments"].keys():
         link = one_row(connection, _LINK, [int(oid)])
         if link and not link.born_attached and _may_have_brought_rows(connection, link):
-            return _CHANGED.model_copy(update={"message": f"Partition {link.quoted} was attached with rows in it."})
+            message = f"Partition {link.quoted} was attached, and has rows that may have come with it."
+            return _CHANGED.model_copy(update={"message": message})
     return None
 
 
@@ -48,9 +45,17 @@ def unknown_partition(table: TableSchema, oid: int) -> Problem | None:
 
 
 def _may_have_brought_rows(connection: Connection, link: Any) -> bool:
-    query = sql.SQL(_HAS_EARLIER_ROWS).format(
-        sql.SQL(link.quoted), link.transaction, link.first_command, link.command - 1
-    )
+    """Transaction ids are in the order of first writes, not of commits, so where they cannot tell, any row counts."""
+    if link.creating_command is not None:
+        # Only the attaching transaction could see the table. Its savepoints have other ids, but share its commands.
+        suspects = sql.SQL("GROUP BY xmin::text HAVING min(cmin::text::bigint) BETWEEN {} AND {}").format(
+            link.creating_command + 1, link.command - 1
+        )
+    elif link.command == 0:
+        suspects = sql.SQL("WHERE age(xmin) > age({}::xid)").format(link.transaction)
+    else:
+        suspects = sql.SQL("").format()
+    query = sql.SQL("SELECT EXISTS (SELECT FROM {} {})").format(sql.SQL(link.quoted), suspects)
     try:
         return bool(one_value(connection, query))
     except psycopg.errors.InsufficientPrivilege:

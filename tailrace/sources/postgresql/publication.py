@@ -1,6 +1,6 @@
 """The publications that say which tables are logged: Tailrace's own two, or the user's one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +8,7 @@ import psycopg
 from psycopg import sql
 
 from tailrace.core.errors import NeedsPersonError, Problem
-from tailrace.core.schema import TableSchema
-from tailrace.core.selection import Selection
+from tailrace.core.schema import TableSchema, object_name
 from tailrace.sources.postgresql.connection import Connection, one_row
 from tailrace.sources.postgresql.slot import START_AFRESH
 
@@ -113,9 +112,9 @@ class OwnPublications:
                     )
         return postponed
 
-    def unpublish(self, connection: Connection, keep: Selection) -> None:
+    def unpublish(self, connection: Connection, names: Collection[str]) -> None:
         for entry in connection.execute(_LISTED_TABLES, [self.names]).fetchall():
-            if not keep.has_table(entry.namespace, entry.name):
+            if object_name(entry.namespace, entry.name) in names:
                 _alter(connection, entry.publication, "DROP", entry.namespace, entry.name)
 
     def drop(self, connection: Connection) -> None:

@@ -1,6 +1,6 @@
 """PostgreSQL behind the Source protocol."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow.compute as pc
@@ -110,9 +110,9 @@ class PostgresSource:
         with self._connection() as connection:
             return self._own.publish(connection, tables)
 
-    def unpublish(self, keep: Selection) -> None:
+    def unpublish(self, names: Collection[str]) -> None:
         with self._connection() as connection:
-            self._own.unpublish(connection, keep)
+            self._own.unpublish(connection, names)
 
     def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
         if (problem := unlogged_change(stored, current)) or not stored.native["partitioned"]:

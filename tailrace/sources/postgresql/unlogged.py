@@ -19,7 +19,9 @@ def _table_change(stored: TableSchema, current: TableSchema) -> tuple[str, str] 
     if before and now and before["version"] != now["version"] and before["settings"] == now["settings"]:
         return "table_unpublished", "The publication was changed and then put back, so changes may be missing."
     before, now = stored.native["key_constraint"], current.native["key_constraint"]
-    if before and now and before != now:
+    # Lengthening a key column makes the constraint anew, too.
+    same_types = [c.source_type for c in stored.key_columns] == [c.source_type for c in current.key_columns]
+    if before and now and before != now and same_types:
         return "schema_changed", "The primary key was dropped and added again, so rows may have shared a key."
     return None
 
