@@ -11,7 +11,7 @@ TABLE = (
 )
 KEYS = {
     "uuid": "md5(n::text)::uuid",
-    'text COLLATE "und-x-icu"': "(ARRAY['a', 'B', 'é', '_', ''])[1 + n % 5] || repeat(' x', n / 5)",
+    "text COLLATE human": "(ARRAY['a', 'B', 'é', '_', ''])[1 + n % 5] || repeat(' x', n / 5)",
     "char(8)": "n::text",
     "bytea": "int4send(n * 99991)",
     "numeric": "(n - 20) / 7.0",
@@ -31,6 +31,9 @@ KEYS = {
 
 def test_any_key_is_cut_into_chunks(rig):
     rig.sql("CREATE TYPE pair AS (a int, b text); CREATE EXTENSION citext")
+    # Not every build has ICU.
+    collation = rig.value("SELECT max(collname::text) FROM pg_collation WHERE collname IN ('C', 'und-x-icu')")
+    rig.sql(f'CREATE COLLATION human FROM "{collation}"')
     for number, (key_type, key) in enumerate(KEYS.items()):
         rig.sql(f"CREATE TABLE t{number} (id {key_type} PRIMARY KEY, n int, pad char(900) DEFAULT '')")
         rig.sql(f"INSERT INTO t{number} SELECT {key}, n FROM generate_series(1, 40) n; ANALYZE t{number}")
