@@ -59,6 +59,8 @@ async def _serve(warehouse: Warehouse, workers: ThreadPoolExecutor, listener: so
     await write.start()
     # Otherwise each full collection, which a large append sets off, walks every imported library.
     gc.freeze()
+    # An append's rows live until it ends, so collecting during it frees nothing.
+    gc.set_threshold(100_000)
     try:
         print(f"Local BigQuery: REST on http://{host}:{port}, gRPC on {host}:{grpc_port}", flush=True)
         await rest.serve([listener])

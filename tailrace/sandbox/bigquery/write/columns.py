@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
@@ -30,7 +31,11 @@ def extra_fields(fields: Sequence[WireField], schema: Schema, path: str = "") ->
 def field_values(messages: list[Any], wire: WireField) -> list[Any]:
     """A singular field of each message: None where it is unset, or the message itself is None."""
     name, default = wire.attribute, wire.default
-    return [None if m is None else getattr(m, name) if m.HasField(name) else default for m in messages]
+    if wire.message_name:
+        return [getattr(m, name) if m is not None and m.HasField(name) else None for m in messages]
+    # The parser declares no defaults, so only a zero or empty value needs the slower question.
+    read = attrgetter(name)
+    return [None if m is None else read(m) or (read(m) if m.HasField(name) else default) for m in messages]
 
 
 def convert_values(items: list[Any], convert: Convert, rows: Sequence[int], problems: Problems, what: str) -> list[Any]:

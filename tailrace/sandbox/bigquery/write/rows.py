@@ -22,6 +22,7 @@ _CHANGE_TYPE = "_CHANGE_TYPE"
 _SEQUENCE = "_CHANGE_SEQUENCE_NUMBER"
 _CHANGES = {b"UPSERT": Change.UPSERT, b"DELETE": Change.DELETE}
 _SEQUENCE_FORMAT = re.compile(rb"[0-9A-Fa-f]{1,16}(?:/[0-9A-Fa-f]{1,16}){0,3}")
+_FOUR_FULL_SECTIONS = 4 * 16 + 3
 
 
 def unknown_columns(writer: WriterSchema, schema: Schema) -> list[str]:
@@ -96,4 +97,6 @@ def _change(data: bytes) -> Change:
 def _sortable_sequence(data: bytes) -> str:
     if not _SEQUENCE_FORMAT.fullmatch(data):
         raise ValueError(f"{data[:100]!r} is not 1 to 4 sections of 1 to 16 hex digits, split by '/'")
+    if len(data) == _FOUR_FULL_SECTIONS:
+        return data.replace(b"/", b"").lower().decode()
     return "".join([section.zfill(16) for section in data.decode().lower().split("/")])
