@@ -1,10 +1,12 @@
 """A Storage Write API that only counts and acknowledges, in a process of its own."""
 
 import multiprocessing
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
+from unittest.mock import patch
 
 import grpc
 from google.cloud.bigquery_storage_v1 import types
@@ -28,7 +30,9 @@ def running_sink() -> Iterator[Sink]:
     context, address = multiprocessing.get_context("spawn"), f"127.0.0.1:{free_port()}"
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(address, theirs))
-    process.start()
+    # The sink shares the cores, so it should not spend them mapping memory anew for each request.
+    with patch.dict(os.environ, MALLOC_MMAP_THRESHOLD_=str(16 << 20), MALLOC_TRIM_THRESHOLD_=str(64 << 20)):
+        process.start()
     try:
         sink = Sink(address, ours)
         sink.take_count()

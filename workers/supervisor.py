@@ -41,6 +41,10 @@ def _environment(settings: Settings) -> dict[str, str]:
         "OPENBLAS_NUM_THREADS": "1",
         # Arrow's allocator would ask for huge pages, and a short task spends a tenth of its time zeroing them.
         "MIMALLOC_ALLOW_THP": "0",
+        # Batches reuse their buffers, where the allocators would hand them back and fault them in again.
+        "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+        "MIMALLOC_PURGE_DELAY": "5000",
         "GRPC_VERBOSITY": "ERROR",
         # Another application's Celery settings would override ours.
         **{name: value for name, value in inherited.items() if not name.startswith("CELERY_")},
