@@ -105,7 +105,8 @@ def test_a_restart_inside_a_copy_of_many_rows_loses_none(rig):
     assert rig.query(counts) == [(150_000, 150_000)]
 
 
-def test_a_reader_that_outlives_its_lease_writes_nothing_more(rig):
+def outlived_reader(rig):
+    """Freezes a reader that is about to write a row, and returns it once another has taken over."""
     rig.sql(TABLES)
     rig.run()
     with rig.tailrace.holding("log_before_write"):
@@ -115,7 +116,23 @@ def test_a_reader_that_outlives_its_lease_writes_nothing_more(rig):
     rig.admin.execute("SELECT pg_terminate_backend(%s)", [rig.slot("active_pid")])
     rig.wait()
     assert rig.reader_pid() != stale.pid
+    return stale
+
+
+def test_a_reader_that_outlives_its_lease_stops(rig):
+    stale = outlived_reader(rig)
     stale.send_signal(signal.SIGCONT)
     eventually(lambda: not stale.is_running())
     rig.assert_equal()
     assert "having lost the lease" in rig.log()
+
+
+def test_a_reader_that_outlives_its_lease_writes_nothing_more(rig):
+    stale = outlived_reader(rig)
+    # Left to run on, it might meet the lost lease elsewhere and stop before its row could be sent.
+    with rig.tailrace.holding("log_after_write"):
+        stale.send_signal(signal.SIGCONT)
+        assert rig.tailrace.reached("log_after_write") == stale.pid
+        eventually(lambda: not stale.is_running())
+    rig.assert_equal()
+    assert "ending a task that did not stop" in rig.log()
