@@ -38,8 +38,11 @@ class Roster:
         """Appended tables that are gone. They flow until the next barrier, so that their history is whole."""
         self._awaiting_barrier: dict[str, Switch] = {}
 
-    def reload(self) -> None:
-        self.objects = {name: known for name, known in self._store.objects().items() if not known.deselected}
+    def reload(self) -> list[StoredObject]:
+        """Returns the objects that it leaves out, since they were removed from the stream."""
+        stored = self._store.objects()
+        self.objects = {name: known for name, known in stored.items() if not known.deselected}
+        return [known for known in stored.values() if known.deselected]
 
     def flowing(self) -> dict[str, TableSchema]:
         return {name: known.table for name, known in self.objects.items() if known.flowing and known.table}
@@ -53,10 +56,9 @@ class Roster:
 
     def refresh(self) -> list[Switch]:
         """Returns the switches to make once a barrier taken after this call has been passed."""
-        stored = self._store.objects()
-        self.objects = {name: known for name, known in stored.items() if not known.deselected}
+        removed = self.reload()
         tables, findings = self.publish()
-        gone = [known for name, known in stored.items() if known.deselected or not (known.table or name in tables)]
+        gone = removed + [known for name, known in self.objects.items() if not (known.table or name in tables)]
         _forget(self._destination, self._store, gone)
         for known in gone:
             self._awaiting_barrier.pop(known.name, None)

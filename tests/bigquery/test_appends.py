@@ -25,14 +25,11 @@ def test_a_request_that_arrives_after_later_ones_does_not_undo_them(rig):
     rig.sql(TABLE)
     rig.run()
     # The first request is refused, so it is sent again after those behind it have been stored.
-    rig.faults(hold_appends=True, throttle=1)
-    held = rig.fired("hold_appends")
-    with rig.tailrace.holding("log_after_write", passes=1):
+    with rig.tailrace.holding("log_after_write", passes=1), rig.until_append_held(throttle=1):
         rig.sql("""
             UPDATE t SET n = 2; INSERT INTO t SELECT generate_series(2, 25000), 0; UPDATE t SET n = 3 WHERE id = 1
         """)
         rig.tailrace.reached("log_after_write")
-        eventually(lambda: rig.fired("hold_appends") > held)
     rig.faults(throttle=1)
     rig.assert_equal()
 

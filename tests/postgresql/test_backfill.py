@@ -214,10 +214,8 @@ def test_an_update_that_is_not_published_cannot_hide_a_row_from_the_backfill(rig
 def test_a_backfill_that_the_destination_holds_up_gives_way_to_ddl(rig):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
     rig.sql("INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 50000) n")
-    held = rig.fired("hold_appends")
-    rig.faults(hold_appends=True)
-    rig.start()
-    eventually(lambda: rig.fired("hold_appends") > held)
+    with rig.until_append_held():
+        rig.start()
     assert rig.value("SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass")
     rig.sql("SET lock_timeout = '20s'; ALTER TABLE t ALTER pad SET DEFAULT ''")
     rig.faults()

@@ -243,11 +243,9 @@ def test_dropping_a_key_takes_the_table_out_of_the_way_of_updates(rig):
 def test_a_dropped_key_is_seen_to_while_the_destination_holds_the_reader_up(rig):
     rig.sql(TABLE)
     rig.run()
-    held = rig.fired("hold_appends")
-    rig.faults(hold_appends=True)
-    rig.sql("UPDATE t SET n = 2")
-    rig.wait_refusal(timeout=1)
-    eventually(lambda: rig.fired("hold_appends") > held)
+    with rig.until_append_held():
+        rig.sql("UPDATE t SET n = 2")
+        rig.wait_refusal(timeout=1)
     rig.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
     eventually(lambda: rig.value("SELECT bool_and(pubname LIKE '%inserts') FROM pg_publication_tables"), seconds=30)
     assert rig.sql("UPDATE t SET n = 3").rowcount == 1

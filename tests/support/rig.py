@@ -201,6 +201,14 @@ class Rig:
     def faults(self, **faults):
         self.bigquery.http.put("/sandbox/faults", json={"dataset": self.name, **faults}).raise_for_status()
 
+    @contextmanager
+    def until_append_held(self, **faults):
+        """Holds appends until `faults` is next called. The block ends once one of them is held."""
+        held = self.fired("hold_appends")
+        self.faults(hold_appends=True, **faults)
+        yield
+        eventually(lambda: self.fired("hold_appends") > held)
+
     def fired(self, fault):
         return self.bigquery.http.get("/sandbox/stats").json()["faults_fired"][fault]
 

@@ -78,11 +78,9 @@ def test_a_restarted_backfill_reads_no_finished_chunk_again(new_rig, own_tailrac
 def test_nothing_is_confirmed_to_the_source_before_the_destination_has_it(rig):
     rig.sql(TABLES)
     rig.run()
-    held = rig.fired("hold_appends")
-    rig.faults(hold_appends=True, throttle=1000)
-    rig.sql("DELETE FROM t WHERE id < 500")
-    committed = rig.value("SELECT pg_current_wal_lsn()")
-    eventually(lambda: rig.fired("hold_appends") > held)
+    with rig.until_append_held(throttle=1000):
+        rig.sql("DELETE FROM t WHERE id < 500")
+        committed = rig.value("SELECT pg_current_wal_lsn()")
     rig.until_feedback_after(seconds=2.5)
     assert rig.slot(f"confirmed_flush_lsn < '{committed}'")
     rig.tailrace.kill(rig.reader_pid())
