@@ -4,6 +4,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from tailrace.core.failpoints import Failpoint
 from tailrace.demo.processes import TailraceService
 from tests.support.waiting import eventually
 
@@ -55,6 +56,15 @@ class Server(TailraceService):
 
     def kill_at(self, point, passes=0):
         self._order(point, "kill", passes)
+
+    @contextmanager
+    def killing_at_every_failpoint(self):
+        """The block ends once a process has been killed at each."""
+        for point in Failpoint:
+            self.kill_at(point, passes=int(point.startswith(("chunk", "log"))))
+        yield
+        for point in Failpoint:
+            self.reached(point)
 
     @contextmanager
     def holding(self, point, passes=0):

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tailrace.core.failpoints import Failpoint
 from tests.support.waiting import eventually
 
 KEYED = ("pgbench_accounts", "pgbench_branches", "pgbench_tellers")
@@ -60,11 +59,8 @@ def test_pgbench_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrac
     rig = new_rig(tailrace=own_tailrace(lease_seconds=3))
     initialize(rig, scale)
     with writing(rig, rate=50 * scale):
-        for point in Failpoint:
-            rig.tailrace.kill_at(point, passes=int(point.startswith(("chunk", "log"))))
-        rig.start(backfill={"chunk_rows": 5_000 * scale})
-        for point in Failpoint:
-            rig.tailrace.reached(point)
+        with rig.tailrace.killing_at_every_failpoint():
+            rig.start(backfill={"chunk_rows": 5_000 * scale})
         rig.wait(timeout=600)
     assert_copied(rig)
 
