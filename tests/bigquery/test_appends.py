@@ -24,11 +24,10 @@ def test_the_last_of_many_changes_to_a_key_wins(rig):
 def test_a_request_that_arrives_after_later_ones_does_not_undo_them(rig):
     rig.sql(TABLE)
     rig.run()
-    # The first request is refused, so it is sent again after those behind it have been stored.
-    with rig.tailrace.holding("log_after_write", passes=1), rig.until_append_held(throttle=1):
-        rig.sql("""
-            UPDATE t SET n = 2; INSERT INTO t SELECT generate_series(2, 25000), 0; UPDATE t SET n = 3 WHERE id = 1
-        """)
+    # The large value fills a batch, so one transaction makes two requests. The first is refused once both are on
+    # their way, and is sent again after the second has been stored.
+    with rig.tailrace.holding("log_after_write", passes=1), rig.until_append_held():
+        rig.sql("UPDATE t SET n = 2, note = repeat('x', 5000000); UPDATE t SET n = 3, note = NULL")
         rig.tailrace.reached("log_after_write")
     rig.faults(throttle=1)
     rig.assert_equal()
