@@ -1,34 +1,75 @@
-import threading
+from functools import cache
 from importlib.metadata import version
 
-from fastapi import APIRouter, Depends, FastAPI
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, FastAPI
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tailrace.api import connections, objects, streams
+from tailrace.api import (
+    alerts,
+    audit,
+    backfills,
+    connections,
+    history,
+    lifecycle,
+    manifest,
+    objects,
+    openapi,
+    session,
+    status,
+    streams,
+    tokens,
+    users,
+    workers,
+)
 from tailrace.api.errors import ErrorDocument, handle_errors
-from tailrace.api.gate import Gate
 from tailrace.services.control import Control
+from tailrace.services.loops import Loops
+
+_RESOURCES = (
+    *(connections, streams, lifecycle, objects, backfills, manifest),
+    *(history, alerts, workers, session, users, tokens, audit),
+)
+_DESCRIPTION = "Each operation's `x-role` is the least role that may call it. Errors follow RFC 9457."
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
 
 
-def create_app(control: Control, token: str, stopping: threading.Event) -> FastAPI:
-    # FastAPI's own documentation pages load scripts from a CDN.
-    app = FastAPI(title="Tailrace", version=version("tailrace"), docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.state.control, app.state.stopping = control, stopping
-    app.add_middleware(Gate, token=token)
-    handle_errors(app)
-
-    @app.get("/healthz", tags=["server"])
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    v1 = APIRouter(
-        prefix="/api/v1",
-        # The gate checks the token; this only says so in the OpenAPI document.
-        dependencies=[Depends(HTTPBearer(auto_error=False))],
-        responses={"4XX": {"model": ErrorDocument, "description": "Refused"}},
+def create_app(control: Control, loops: Loops, admin_token: str | None) -> FastAPI:
+    app = FastAPI(
+        title="Tailrace",
+        version=version("tailrace"),
+        description=_DESCRIPTION,
+        # FastAPI's own documentation pages load scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
+        responses={
+            "4XX": {"model": ErrorDocument, "description": "Refused"},
+            "5XX": {"description": "Failed; after a 503 the same request may succeed"},
+        },
     )
-    for resource in (connections, streams, objects):
+    app.state.control, app.state.loops, app.state.admin_token = control, loops, admin_token
+    app.add_middleware(_with_headers)
+    handle_errors(app)
+    v1 = APIRouter(prefix="/api/v1")
+    for resource in _RESOURCES:
         v1.include_router(resource.router)
     app.include_router(v1)
+    app.include_router(status.router)
+    drafted = app.openapi
+    app.openapi = cache(lambda: openapi.complete(drafted()))  # type: ignore[method-assign]
     return app
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        async def adding(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await app(scope, receive, adding)
+
+    return wrapped

@@ -1,92 +1,92 @@
 """/api/v1/connections"""
 
-from datetime import datetime
-from functools import reduce
-from operator import or_
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Body
-from pydantic import BaseModel, ConfigDict, create_model
+from fastapi import Query
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from tailrace.api.context import Context
-from tailrace.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page, key_of, page_of
+from tailrace.api.connection_schemas import ConnectionView, NewConnection, TypeName, WholeConnection, view_of
+from tailrace.api.context import Context, IdempotencyKey, IfMatch, PathName
+from tailrace.api.openapi import patch_of
+from tailrace.api.paging import Page, Pager, Search, by_name, containing, one_of
+from tailrace.api.routing import new_router
 from tailrace.core.refusals import InvalidError
 from tailrace.core.reports import CheckReport, Discovery
 from tailrace.core.schema import Json
 from tailrace.models.tables import Connection, JobKind
-from tailrace.registry import CONNECTORS, SOURCES
-from tailrace.services import connections
-from tailrace.services.documents import Name
+from tailrace.registry import SOURCES
+from tailrace.services import connections, manifest, named
+from tailrace.services.documents import require_version
 from tailrace.services.stream_settings import TableChoice
 
-router = APIRouter(prefix="/connections", tags=["connections"])
-
-_BODIES = {
-    name: create_model(
-        connector.config.__name__.replace("Config", "Connection"),
-        __base__=connector.config,
-        name=(Name, ...),
-        type=(cast(Any, Literal)[name], ...),
-    )
-    for name, connector in CONNECTORS.items()
-}
-NewConnection: Any = Annotated[reduce(or_, _BODIES.values()), Body(discriminator="type")]
+router = new_router("connections", "/connections")
 
 
-class ConnectionView(BaseModel):
+@router.get("", response_model=Page[ConnectionView])
+def list_connections(
+    context: Context,
+    pager: Annotated[Pager, by_name(Connection, type=Connection.type)],
+    q: Search = None,
+    type: Annotated[list[TypeName] | None, Query()] = None,
+) -> Any:
+    """Sources and destinations."""
+    query = select(Connection).where(*containing(Connection.name, q), *one_of(Connection.type, type))
+    with context.database.read() as session:
+        return pager.page(session, query, lambda connection: view_of(connection, context.vault))
+
+
+@router.post("", status_code=201, response_model=ConnectionView)
+def create_connection(context: Context, new: NewConnection, idempotency_key: IdempotencyKey = None) -> Any:
+    """Stores it without connecting. Its secrets are encrypted, and never shown again."""
+
+    def create(session: Session) -> Any:
+        named.require_free(session, Connection, new.name)
+        manifest.put_connection(session, context.editor(session), new.name, context.body)
+        return view_of(connections.get(session, new.name), context.vault)
+
+    return context.create_once(idempotency_key, create)
+
+
+@router.get("/{name}", response_model=ConnectionView)
+def get_connection(context: Context, name: str) -> Any:
     """With the fields of its type, less the secret ones."""
-
-    model_config = ConfigDict(extra="allow")
-
-    name: str
-    type: str
-    has_secrets: bool
-    created_at: datetime
-    updated_at: datetime
-
-    @classmethod
-    def of(cls, connection: Connection) -> Self:
-        fields = {name: getattr(connection, name) for name in ("name", "type", "created_at", "updated_at")}
-        return cls.model_validate(connection.config | fields | {"has_secrets": bool(connection.encrypted_secrets)})
-
-
-@router.get("")
-def list_connections(context: Context, cursor: Cursor = None, limit: Limit = DEFAULT_LIMIT) -> Page[ConnectionView]:
     with context.database.read() as session:
-        found = connections.page(session, key_of(cursor), limit + 1)
-        return page_of([ConnectionView.of(item) for item in found], limit, lambda view: view.name)
+        return context.tagged(view_of(connections.get(session, name), context.vault))
 
 
-@router.post("", status_code=201)
-def create_connection(context: Context, new: NewConnection) -> ConnectionView:
-    with context.database.write() as session:
-        return ConnectionView.of(connections.create(session, context.vault, new.name, new.type, new))
+@router.put("/{name}", response_model=ConnectionView, responses={201: {"model": ConnectionView}})
+def put_connection(context: Context, name: PathName, _: WholeConnection, if_match: IfMatch = None) -> Any:
+    """Creates or replaces it. Secrets that it leaves out are kept, unless they would go to another server."""
+    with context.writing() as session:
+        require_version(named.find(session, Connection, name), if_match)
+        change = manifest.put_connection(session, context.editor(session), name, context.body)
+        context.response.status_code = 201 if change.action == "create" else 200
+        return context.tagged(view_of(connections.get(session, name), context.vault))
 
 
-@router.get("/{name}")
-def get_connection(context: Context, name: str) -> ConnectionView:
-    with context.database.read() as session:
-        return ConnectionView.of(connections.get(session, name))
-
-
-@router.patch("/{name}")
-def change_connection(context: Context, name: str, patch: Json) -> ConnectionView:
-    """A JSON merge patch. Secrets that it leaves out are kept. Running streams reconnect."""
-    with context.database.write() as session:
-        return ConnectionView.of(connections.change(session, context.vault, name, patch))
+@router.patch("/{name}", response_model=ConnectionView, openapi_extra=patch_of(NewConnection))
+def change_connection(context: Context, name: str, patch: Json, if_match: IfMatch = None) -> Any:
+    """A JSON merge patch. Secrets are kept as by PUT. Running streams reconnect."""
+    with context.writing() as session:
+        require_version(connection := connections.get(session, name), if_match)
+        context.editor(session).patch(connection, patch)
+        return context.tagged(view_of(connection, context.vault))
 
 
 @router.delete("/{name}", status_code=204)
-def delete_connection(context: Context, name: str) -> None:
-    with context.database.write() as session:
-        connections.delete(session, name)
+def delete_connection(context: Context, name: str, if_match: IfMatch = None) -> None:
+    """Refused while a stream uses it."""
+    with context.writing() as session:
+        require_version(connection := connections.get(session, name), if_match)
+        context.editor(session).delete(connection)
 
 
 @router.post("/{name}/test")
 async def test_connection(context: Context, name: str) -> CheckReport:
-    """Connects from a worker, and reports every unmet need with its fix."""
-    await context.read(lambda session: connections.get(session, name))
-    return CheckReport.model_validate(await context.run_job(JobKind.TEST, {"connection": name}))
+    """Connects from a worker of its pool, and reports every unmet need with its fix."""
+    connection = await context.read(lambda session: connections.get(session, name))
+    return CheckReport.model_validate(await context.run_job(JobKind.TEST, {"connection": name}, connection.pools))
 
 
 @router.post("/{name}/discover")
@@ -96,4 +96,4 @@ async def discover_tables(context: Context, name: str, choice: TableChoice | Non
     if connection.type not in SOURCES:
         raise InvalidError("wrong_connection_type", f"{name} is not a source.", "Discover a source's tables.")
     arguments = {"connection": name, **(choice or TableChoice()).model_dump()}
-    return Discovery.model_validate(await context.run_job(JobKind.DISCOVER, arguments))
+    return Discovery.model_validate(await context.run_job(JobKind.DISCOVER, arguments, connection.pools))

@@ -9,12 +9,26 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from tailrace.core.errors import Problem, problem_of
-from tailrace.core.refusals import ConflictError, InvalidError, NotFoundError, RefusedError, UnavailableError
+from tailrace.api.limits import MalformedError, TooLargeError
+from tailrace.core import refusals
+from tailrace.core.errors import ControlUnavailableError, Problem, problem_of
 from tailrace.services.documents import invalid_fields
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, InvalidError: 422, UnavailableError: 503}
+_STATUSES = {
+    MalformedError: 400,
+    refusals.UnauthenticatedError: 401,
+    refusals.ForbiddenError: 403,
+    refusals.NotFoundError: 404,
+    refusals.ConflictError: 409,
+    refusals.StaleError: 412,
+    TooLargeError: 413,
+    refusals.InvalidError: 422,
+    refusals.ThrottledError: 429,
+    refusals.UnavailableError: 503,
+}
+_DATABASE_AWAY = Problem(code="database_unavailable", message="The control database cannot be reached.", fix="Retry.")
 _SEND_JSON = "Send a JSON object, with Content-Type: application/json."
 
 
@@ -39,21 +53,41 @@ def error_response(
     return Response(json.dumps(document.model_dump()), status, headers, "application/problem+json")
 
 
-def _as_typed(error: Mapping[str, Any], body: object) -> Mapping[str, Any]:
+def _as_typed(error: Mapping[str, Any], body: Any) -> Mapping[str, Any]:
     """Names the field as the user wrote it: `port`, not `body.postgresql.port`."""
+    location = []
+    for part in error["loc"][1:]:
+        if isinstance(body, dict) and part not in body and part == body.get("type"):
+            continue
+        location.append(part)
+        body = body[part] if isinstance(body, list) and isinstance(part, int) else _member(body, part)
     if error["type"] == "union_tag_not_found":
-        return {"type": "missing", "loc": ("type",), "msg": "Field required"}
+        return {"type": "missing", "loc": (*location, "type"), "msg": "Field required"}
     if error["type"] == "union_tag_invalid":
-        return {**error, "loc": ("type",), "msg": f"Input should be one of {error['ctx']['expected_tags']}"}
-    location = error["loc"][1:]
-    is_tagged = isinstance(body, dict) and location[:1] == (body.get("type"),)
-    return {**error, "loc": location[1:] if is_tagged else location}
+        return {**error, "loc": (*location, "type"), "msg": f"Input should be one of {error['ctx']['expected_tags']}"}
+    return {**error, "loc": location}
+
+
+def _member(document: object, name: object) -> object:
+    return document.get(name) if isinstance(document, dict) else None
 
 
 def handle_errors(app: FastAPI) -> None:
-    @app.exception_handler(RefusedError)
-    def refused(_: Request, error: RefusedError) -> Response:
-        return error_response(_STATUSES[type(error)], error.problem, error.problems)
+    @app.exception_handler(refusals.RefusedError)
+    def refused(_: Request, error: refusals.RefusedError) -> Response:
+        status = _STATUSES[type(error)]
+        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+        if isinstance(error, refusals.ThrottledError):
+            headers["Retry-After"] = str(error.seconds)
+        return error_response(status, error.problem, error.problems, headers)
+
+    @app.exception_handler(ControlUnavailableError)
+    def database_away(*_: object) -> Response:
+        return error_response(503, _DATABASE_AWAY, headers={"Retry-After": "2"})
+
+    @app.exception_handler(ClientDisconnect)
+    def abandoned(*_: object) -> Response:
+        return Response(status_code=400)
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -69,7 +103,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     def not_routed(_: Request, error: HTTPException) -> Response:
         if error.status_code == 400:
-            message = "The body is not JSON in UTF-8, or nests too deeply."
+            message = "The body is not JSON in UTF-8."
             return error_response(400, Problem(code="invalid_json", message=message, fix=_SEND_JSON))
         code = HTTPStatus(error.status_code).name.lower()
         problem = Problem(code=code, message="No route has this method and path.", fix="/openapi.json lists them.")

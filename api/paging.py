@@ -1,26 +1,78 @@
-from collections.abc import Callable, Sequence
-from typing import Annotated, Generic, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar, cast
 
-from fastapi import Query
+from fastapi import Depends, Query
 from pydantic import BaseModel, Field
+from sqlalchemy import Select, SQLColumnExpression
+from sqlalchemy.orm import Session
+
+from tailrace.models.tables import Revised
+from tailrace.services.listing import Listing
 
 Item = TypeVar("Item")
 
-DEFAULT_LIMIT = 1000
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Cursor = Annotated[str | None, Query(pattern=r"^([0-9a-f]{2})+$", description="The `next` of the page before.")]
+LONGEST_PAGE = 1000
+Search = Annotated[str | None, Query(max_length=200, description="Part of the name, in any case.")]
+Since = Annotated[datetime | None, Query(description="From this time on. One with no zone is taken as UTC.")]
 
 
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="Pass it as `cursor` for the next page. Null on the last.")
+    total: int = Field(description="Over all pages.")
 
 
-def key_of(cursor: str | None) -> str | None:
-    return None if cursor is None else bytes.fromhex(cursor).decode(errors="replace")
+@dataclass(frozen=True)
+class Pager:
+    listing: Listing
+    sort: str
+    cursor: str | None
+    limit: int
+
+    def page(self, session: Session, query: Select[*tuple[Any, ...]], view: Callable[[Any], Item]) -> Any:
+        """`view` is given each entity, or each row if the query has several columns."""
+        found = self.listing.slice(session, query, self.sort, self.cursor, self.limit)
+        is_entity = len(query.column_descriptions) == 1
+        items = [view(row[0] if is_entity else row) for row in found.rows]
+        return {"items": items, "next": found.next, "total": found.total}
 
 
-def page_of(items: Sequence[Item], limit: int, key: Callable[[Item], object]) -> Page[Item]:
-    """`items` holds one more than `limit` if another page follows."""
-    cursor = str(key(items[limit - 1])).encode().hex() if len(items) > limit else None
-    return Page(items=list(items[:limit]), next=cursor)
+def paged(listing: Listing) -> Any:
+    async def pager(
+        cursor: Annotated[str | None, Query(max_length=4096, description="The `next` of the page before.")] = None,
+        limit: Annotated[int, Query(ge=1, le=LONGEST_PAGE)] = LONGEST_PAGE,
+        sort: str = listing.default,
+    ) -> Pager:
+        return Pager(listing, sort, cursor, limit)
+
+    orders = cast(Any, Literal)[listing.orders]
+    pager.__annotations__["sort"] = Annotated[orders, Query(description="A leading - reverses the order.")]
+    return Depends(pager)
+
+
+def by_name(kind: type[Revised], **more: SQLColumnExpression[Any]) -> Any:
+    sorts = {"name": kind.name, "created_at": kind.created_at, "updated_at": kind.updated_at}
+    return paged(Listing(kind.name, sorts | more, "name"))
+
+
+def containing(column: SQLColumnExpression[str], text: str | None) -> list[Any]:
+    return [column.icontains(text, autoescape=True)] if text else []
+
+
+def one_of(column: SQLColumnExpression[Any], wanted: object) -> list[Any]:
+    """A filter that was not given selects everything."""
+    if wanted is None:
+        return []
+    return [column.in_(wanted) if isinstance(wanted, list) else column == wanted]
+
+
+def not_before(column: SQLColumnExpression[float], since: datetime | None) -> list[Any]:
+    return [] if since is None else [column >= since.replace(tzinfo=since.tzinfo or UTC).timestamp()]
+
+
+def whole(items: Iterable[Item]) -> Any:
+    """For a list that is always short."""
+    listed = list(items)
+    return {"items": listed, "next": None, "total": len(listed)}

@@ -8,12 +8,12 @@ from pathlib import Path
 from alembic import command
 
 from tailrace.migrations.runner import alembic_config, migrate
-from tailrace.models.database import Database
+from tailrace.models.database import SqliteDatabase
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "draft.db"))) as database:
+    with tempfile.TemporaryDirectory() as folder, closing(SqliteDatabase(Path(folder, "draft.db"))) as database:
         migrate(database)
         with database.engine.begin() as connection:
             command.revision(alembic_config(connection), sys.argv[2], autogenerate=True, rev_id=sys.argv[1])

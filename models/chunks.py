@@ -6,14 +6,16 @@ from sqlalchemy.orm import Session
 from tailrace.core.backoff import backoff_seconds
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Json
-from tailrace.models import object_states
+from tailrace.core.state import Tally
+from tailrace.models import counters, object_states
 from tailrace.models.database import now
 from tailrace.models.leases import Grant
-from tailrace.models.tables import BackfillState, Chunk, ChunkState, Lease, StreamObject
+from tailrace.models.tables import BackfillState, Chunk, ChunkState, Lease, Stream, StreamObject
 
 _FENCE_RECHECK_SECONDS = 1.0
 _RATE_WINDOW_SECONDS = 1.0
 _RATE_SMOOTHING = 0.3
+_UNSPENT_SECONDS = 1.0
 
 
 # Statements that are polled are built once, since building one costs more than running it.
@@ -60,18 +62,31 @@ def claim(session: Session, stream_id: str, grant: Grant) -> Chunk | None:
         item = chunk.object
         item.backfill_state = BackfillState.ACTIVE
         item.backfill_started_at = item.backfill_started_at or now(session)
-        _count_rows(session, chunk, 0)
+        _count(session, chunk, Tally())
     return chunk
+
+
+def is_held_by(chunk: Chunk, grant: Grant) -> bool:
+    return (chunk.lease_name, chunk.lease_token) == (grant.name, grant.token)
+
+
+def spend(session: Session, stream: Stream, rows: int, rows_per_second: int) -> float:
+    """One allowance for all of a stream's tasks, wherever they run. Returns the seconds until it is met again."""
+    since = max(stream.rows_spent_until or now(session), now(session) - _UNSPENT_SECONDS)
+    stream.rows_spent_until = since + rows / rows_per_second
+    return max(0.0, stream.rows_spent_until - now(session))
 
 
 def wait_at_fence(session: Session, chunk: Chunk, fence: Json, holdup: str) -> None:
     chunk.fence, chunk.object.holdup = fence, holdup
+    object_states.note_stall(chunk.object, is_stalled=True)
     put_back(session, chunk, _FENCE_RECHECK_SECONDS)
 
 
 def plan(session: Session, chunk: Chunk, bounds: Json | None, estimated_rows: int) -> None:
     item = chunk.object
     item.estimated_rows, item.holdup, item.backfill_error = estimated_rows, None, None
+    object_states.note_stall(item, is_stalled=False)
     if bounds is None:
         session.delete(chunk)
         object_states.complete_backfill(session, item)
@@ -85,13 +100,14 @@ def split(session: Session, chunk: Chunk, bounds: Json, rest: Json | None) -> No
         session.add(Chunk(object_id=chunk.object_id, generation=chunk.generation, bounds=rest))
 
 
-def finish(session: Session, chunk: Chunk, rows: int, unconverted_values: int) -> None:
-    _count_rows(session, chunk, rows)
+def finish(session: Session, chunk: Chunk, done: Tally) -> None:
+    _count(session, chunk, done)
     chunk.state, chunk.completed_at = ChunkState.COMPLETED, now(session)
     item = chunk.object
     item.chunks_done += 1
-    item.unconverted_values += unconverted_values
+    item.unconverted_values += done.unconverted_values
     item.holdup = None
+    object_states.note_stall(item, is_stalled=False)
     if chunk.failures and item.backfill_state is BackfillState.ACTIVE:
         item.backfill_error = None
     if not object_states.has_unfinished_chunks(session, item):
@@ -99,13 +115,15 @@ def finish(session: Session, chunk: Chunk, rows: int, unconverted_values: int) -
 
 
 def put_back(session: Session, chunk: Chunk, delay_seconds: float = 0) -> None:
-    _count_rows(session, chunk, 0)
+    _count(session, chunk, Tally())
     chunk.state, chunk.not_before = ChunkState.PENDING, now(session) + delay_seconds
     chunk.object.rows_per_second = chunk.object.eta_seconds = chunk.object.rate_measured_at = None
 
 
 def retry_later(session: Session, chunk: Chunk, problem: Problem) -> None:
     chunk.failures += 1
+    counters.count_error(chunk.object)
+    object_states.note_stall(chunk.object, is_stalled=True)
     put_back(session, chunk, backoff_seconds(chunk.failures, first=1, longest=30))
     if chunk.object.backfill_state in object_states.UNDER_WAY:
         chunk.object.backfill_error = problem.about(chunk.object.name).model_dump()
@@ -116,16 +134,20 @@ def fail(session: Session, chunk: Chunk, problem: Problem, *, resumable: bool) -
     object_states.fail_backfill(session, chunk.object, problem, resumable=resumable)
 
 
-def progress(session: Session, chunk: Chunk, rows: int, holdup: str | None) -> None:
-    _count_rows(session, chunk, rows)
+def progress(session: Session, chunk: Chunk, done: Tally, holdup: str | None) -> None:
+    _count(session, chunk, done)
     chunk.object.holdup = holdup
+    if holdup or not chunk.failures:
+        object_states.note_stall(chunk.object, is_stalled=bool(holdup))
 
 
-def _count_rows(session: Session, chunk: Chunk, rows: int) -> None:
-    """Sets how many of the chunk's rows its present attempt has had acknowledged."""
+def _count(session: Session, chunk: Chunk, done: Tally) -> None:
+    """Sets how much of the chunk its present attempt has had acknowledged."""
     item = chunk.object
-    item.rows_done += rows - chunk.rows
-    chunk.rows = rows
+    if done.rows > chunk.rows:
+        counters.count_backfilled(item, done.rows - chunk.rows, done.bytes - chunk.bytes)
+    item.rows_done += done.rows - chunk.rows
+    chunk.rows, chunk.bytes = done.rows, done.bytes
     if item.backfill_state is BackfillState.ACTIVE:
         _measure_rate(item, now(session))
 

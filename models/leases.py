@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import select, update
+from sqlalchemy import Select, select, update
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import LeaseLostError
+from tailrace.models import events
 from tailrace.models.database import CLOCK, Database, now
-from tailrace.models.tables import Lease
+from tailrace.models.tables import EventKind, Lease, Stream
 
 OFFER_SECONDS = 3.0
 """An offer that no task has taken by then lapses, and the reconciler makes another."""
@@ -37,6 +38,10 @@ class Offer:
         return cls(Queue.JOBS, f"clean_up:{stream_id}", stream_id)
 
     @classmethod
+    def probe(cls, stream_id: str) -> "Offer":
+        return cls(Queue.JOBS, f"probe:{stream_id}", stream_id)
+
+    @classmethod
     def reader(cls, stream_id: str) -> "Offer":
         return cls(Queue.READERS, f"reader:{stream_id}", stream_id)
 
@@ -57,24 +62,34 @@ class Grant:
     """The stream or job that the lease is for."""
 
 
-def offer(session: Session, wanted: Offer) -> None:
+def offer(session: Session, wanted: Offer, worker_id: str) -> None:
     lease = session.get(Lease, wanted.name)
     if lease is None:
         lease = Lease(name=wanted.name, queue=wanted.queue, stream_id=wanted.stream_id, job_id=wanted.job_id)
         session.add(lease)
-    lease.woken_at = now(session)
+    lease.worker_id, lease.woken_at, lease.asked_to_yield_at = worker_id, now(session), None
 
 
-def acquire(session: Session, name: str, holder: str, seconds: float) -> Grant | None:
-    """None unless the lease is on offer and free, which makes a late or doubled wake-up harmless."""
-    lease = session.get(Lease, name)
-    if lease is None or (lease.woken_at or 0) <= now(session) - OFFER_SECONDS or lease.expires_at > now(session):
+def subject_of(name: str) -> str:
+    return name.split(":")[1]
+
+
+def acquire(session: Session, name: str, worker_id: str, holder: str, seconds: float) -> Grant | None:
+    """None unless the lease is on offer to this worker and free, which makes a late or doubled wake-up harmless."""
+    # Locked, because renewals pass by the lock that other writers take.
+    lease = session.get(Lease, name, with_for_update=True)
+    if lease is None or lease.worker_id != worker_id:
         return None
+    if (lease.woken_at or 0) <= now(session) - OFFER_SECONDS or lease.expires_at > now(session):
+        return None
+    if lease.holder is not None and lease.queue != Queue.JOBS:
+        task = "reader" if lease.queue == Queue.READERS else "backfill task"
+        message = f"The {task} on {lease.holder} went silent, and {holder} took over."
+        events.record(session.get_one(Stream, lease.stream_id), EventKind.TASK_TAKEN_OVER, message)
     lease.token += 1
-    lease.holder, lease.expires_at, lease.woken_at = holder, now(session) + seconds, None
-    subject_id = lease.stream_id or lease.job_id
-    assert subject_id is not None
-    return Grant(name, lease.token, subject_id)
+    lease.holder, lease.woken_at = holder, None
+    lease.acquired_at, lease.expires_at = now(session), now(session) + seconds
+    return Grant(name, lease.token, subject_of(name))
 
 
 def require(session: Session, grant: Grant) -> Lease:
@@ -86,19 +101,20 @@ def require(session: Session, grant: Grant) -> Lease:
 
 
 def renew(database: Database, grant: Grant, seconds: float) -> None:
-    held = update(Lease).where(Lease.name == grant.name, Lease.token == grant.token, Lease.expires_at > CLOCK)
-    if not database.update(held.values(expires_at=CLOCK + seconds)):
+    mine = update(Lease).where(Lease.name == grant.name, Lease.token == grant.token, Lease.expires_at > CLOCK)
+    if not database.update(mine.values(expires_at=CLOCK + seconds)):
         raise LeaseLostError(grant.name)
 
 
 def release(session: Session, grant: Grant) -> None:
-    session.execute(update(Lease).where(Lease.name == grant.name, Lease.token == grant.token).values(expires_at=0))
+    """The time at which it ended is kept, so that streams can take turns."""
+    mine = update(Lease).where(Lease.name == grant.name, Lease.token == grant.token)
+    session.execute(mine.values(expires_at=now(session) - 0.001, holder=None))
 
 
 def release_all(session: Session) -> None:
     session.execute(update(Lease).values(expires_at=0, woken_at=None))
 
 
-def held_for(session: Session, stream_id: str) -> list[Lease]:
-    query = select(Lease).where(Lease.stream_id == stream_id, Lease.expires_at > now(session))
-    return list(session.scalars(query.order_by(Lease.name)))
+def held(session: Session) -> Select[Lease]:
+    return select(Lease).where(Lease.expires_at > now(session))

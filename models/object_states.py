@@ -1,16 +1,21 @@
 """Every change of an object's state, and of its backfill's."""
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, exists, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
 from tailrace.core.refusals import ConflictError
 from tailrace.core.state import Finding, Switch
+from tailrace.models import counters, events
 from tailrace.models.database import now
-from tailrace.models.stream_states import ask_reader
-from tailrace.models.tables import BackfillState, Chunk, ChunkState, Stream, StreamObject
+from tailrace.models.stream_states import ask_reader, reopen
+from tailrace.models.tables import BackfillState, Chunk, ChunkState, EventKind, Stream, StreamObject
 
 UNDER_WAY = (BackfillState.PENDING, BackfillState.ACTIVE)
+IS_UNFINISHED = or_(
+    StreamObject.backfill_state.in_(UNDER_WAY), StreamObject.generation.is_(None) & StreamObject.error.is_(None)
+)
+IS_IN_TROUBLE = or_(StreamObject.parked, StreamObject.backfill_state.in_((BackfillState.FAILED, BackfillState.STOPPED)))
 
 
 def holds_stream(stream: Stream, item: StreamObject) -> bool:
@@ -27,7 +32,10 @@ def request_backfill(session: Session, stream: Stream, item: StreamObject) -> No
     if item.backfill_state in UNDER_WAY:
         return
     item.backfill_error = None
-    if has_unfinished_chunks(session, item):
+    reopen(stream)
+    goes_on = has_unfinished_chunks(session, item)
+    events.record(item, EventKind.BACKFILL_REQUESTED, "Its backfill goes on." if goes_on else "A backfill begins.")
+    if goes_on:
         item.backfill_state = BackfillState.PENDING
         return
     item.needs_empty_table |= item.backfill_state is BackfillState.COMPLETED
@@ -37,6 +45,7 @@ def request_backfill(session: Session, stream: Stream, item: StreamObject) -> No
 def stop_backfill(item: StreamObject) -> None:
     if item.backfill_state in UNDER_WAY or (item.backfill_state is BackfillState.FAILED and _earlier_one_stands(item)):
         item.backfill_requested, item.backfill_error = False, None
+        events.record(item, EventKind.BACKFILL_STOPPED, "Its backfill was stopped.")
         _end_backfill(item, BackfillState.COMPLETED if _earlier_one_stands(item) else BackfillState.STOPPED)
 
 
@@ -48,8 +57,7 @@ def start_over(session: Session, stream: Stream, item: StreamObject) -> None:
 
 
 def fail_backfill(session: Session, item: StreamObject, problem: Problem, *, resumable: bool) -> None:
-    item.backfill_error = problem.about(item.name).model_dump()
-    _end_backfill(item, BackfillState.FAILED)
+    _note_failure(item, problem)
     if not resumable:
         item.needs_empty_table = True
         _cancel_chunks(session, item)
@@ -59,8 +67,13 @@ def complete_backfill(session: Session, item: StreamObject) -> None:
     _end_backfill(item, BackfillState.COMPLETED)
     item.backfill_error, item.backfill_completed_at = None, now(session)
     item.estimated_rows = item.rows_done
+    events.record(item, EventKind.BACKFILL_COMPLETED, f"Its backfill copied {item.rows_done:,} rows.")
     if item.backfill_started_at is not None:
         item.rows_per_second = item.rows_done / max(now(session) - item.backfill_started_at, 0.001)
+
+
+def note_stall(item: StreamObject, *, is_stalled: bool) -> None:
+    item.backfill_stalled_at = (item.backfill_stalled_at or now(events.session_of(item))) if is_stalled else None
 
 
 def note_finding(item: StreamObject, finding: Finding, *, is_new: bool, auto_backfill: bool) -> None:
@@ -70,16 +83,25 @@ def note_finding(item: StreamObject, finding: Finding, *, is_new: bool, auto_bac
             refuse_backfill(item, finding.left_out)
         return
     item.estimated_rows, item.holdup = finding.estimated_rows, finding.waiting_for
+    note_stall(item, is_stalled=bool(finding.waiting_for))
     if finding.left_out:
+        if item.backfill_state is not BackfillState.UNSUPPORTED:
+            events.record(item, EventKind.OBJECT_LEFT_OUT, finding.left_out)
         item.error, item.backfill_state = finding.left_out.model_dump(), BackfillState.UNSUPPORTED
         item.parked = item.backfill_requested = False
     elif is_new or item.backfill_state is BackfillState.UNSUPPORTED:
+        events.record(item, EventKind.OBJECT_ADDED, f"It joins, {'with' if auto_backfill else 'without'} a backfill.")
         item.error, item.backfill_requested = None, auto_backfill
         item.backfill_state = BackfillState.PENDING if auto_backfill else BackfillState.NOT_STARTED
 
 
 def park(session: Session, item: StreamObject, problem: Problem) -> None:
     """A backfill that was asked for meanwhile stays asked for: it is the way back."""
+    if item.flowing:
+        checkpoint = session.get_one(Stream, item.stream_id).checkpoint
+        item.parked_source_time = checkpoint.source_time if checkpoint else None
+        events.record(item, EventKind.OBJECT_PARKED, problem)
+        counters.count_error(item)
     item.parked = item.needs_empty_table = True
     item.error = problem.model_dump()
     _cancel_chunks(session, item)
@@ -88,19 +110,21 @@ def park(session: Session, item: StreamObject, problem: Problem) -> None:
 
 
 def refuse_backfill(item: StreamObject, problem: Problem) -> None:
+    if not (item.flowing or item.parked or item.backfill_requested):
+        events.record(item, EventKind.OBJECT_PARKED, problem)
     if not item.flowing:
         item.parked = item.needs_empty_table = True
         item.error = item.error if item.generation is not None else problem.model_dump()
     if item.backfill_requested:
-        item.backfill_requested, item.backfill_error = False, problem.model_dump()
-        _end_backfill(item, BackfillState.FAILED)
+        item.backfill_requested = False
+        _note_failure(item, problem)
 
 
 def switch(session: Session, stream: Stream, item: StreamObject, to: Switch) -> None:
     item.definition, item.placement = to.table.model_dump(mode="json"), to.placement
     item.destination_table, item.generation = to.destination_table, to.generation
     item.parked, item.needs_empty_table = False, to.holds_older_rows
-    item.error = item.holdup = None
+    item.error = item.holdup = item.parked_source_time = None
     if not to.backfill:
         if item.backfill_requested:
             ask_reader(stream)
@@ -128,9 +152,17 @@ def _request(stream: Stream, item: StreamObject) -> None:
     ask_reader(stream)
 
 
+def _note_failure(item: StreamObject, problem: Problem) -> None:
+    if item.backfill_state is not BackfillState.FAILED:
+        events.record(item, EventKind.BACKFILL_FAILED, problem)
+        counters.count_error(item)
+    item.backfill_error = problem.about(item.name).model_dump()
+    _end_backfill(item, BackfillState.FAILED)
+
+
 def _end_backfill(item: StreamObject, state: BackfillState) -> None:
     item.backfill_state = state
-    item.holdup = item.rows_per_second = item.eta_seconds = item.rate_measured_at = None
+    item.holdup = item.rows_per_second = item.eta_seconds = item.rate_measured_at = item.backfill_stalled_at = None
 
 
 def _cancel_chunks(session: Session, item: StreamObject) -> None:

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tailrace.demo.processes import BigQueryService  # noqa: E402
 from tailrace.sandbox.postgresql import DEFAULT_VERSION, PostgresServer  # noqa: E402
+from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.rig import Rig  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 
@@ -53,9 +54,21 @@ def bigquery(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tailrace(tmp_path_factory):
+def embedded(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("tailrace"), lease_seconds=4) as service:
         yield service
+
+
+@pytest.fixture(scope="session")
+def clustered(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster"), lease_seconds=4) as cluster:
+        cluster.start_all()
+        yield cluster.api
+
+
+@pytest.fixture
+def tailrace(embedded):
+    return embedded
 
 
 @pytest.fixture
@@ -68,6 +81,12 @@ def cleanup():
 def own_tailrace(cleanup, tmp_path_factory):
     """Starts a server that the test may stop, kill or configure."""
     return lambda **settings: cleanup.enter_context(Server(tmp_path_factory.mktemp("tailrace"), **settings))
+
+
+@pytest.fixture
+def own_cluster(cleanup, tmp_path_factory):
+    """A migrated control database and Redis, on which the test starts the processes that it wants."""
+    return lambda **settings: cleanup.enter_context(Cluster(tmp_path_factory.mktemp("cluster"), **settings))
 
 
 @pytest.fixture

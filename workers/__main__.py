@@ -1,21 +1,23 @@
-"""The worker process that `tailrace serve` starts. It ends when its standard input does."""
+"""The process that a supervisor starts: Celery's worker. It ends when its standard input does."""
 
 import gc
 import os
 import signal
+import sys
 import threading
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 
 from celery import signals
 from celery.exceptions import SecurityWarning
+from sqlalchemy import select
 
-from tailrace.models.database import Database
+from tailrace.core.errors import ControlUnavailableError
+from tailrace.models.tables import Lease
 from tailrace.registry import CONNECTORS
-from tailrace.services.control import Control
 from tailrace.services.logs import configure_logging
 from tailrace.services.settings import Settings
-from tailrace.workers.celery_app import create_app
+from tailrace.workers.celery_app import PING, create_app
 from tailrace.workers.pool import ForkPool
 from tailrace.workers.tasks import register_tasks
 
@@ -30,16 +32,21 @@ def _warm_up(settings: Settings) -> None:
     """Done once here, so that tasks start at once and share the pages. No client stays open across the fork."""
     for connector in CONNECTORS.values():
         connector.load()
-    with closing(Database(settings.database_path)) as database:
-        Control(settings, database)
+    with suppress(ControlUnavailableError), closing(settings.open_database()) as database, database.read() as session:
+        session.scalar(select(Lease).limit(1))
     gc.freeze()
 
 
-def main() -> None:
+def main(worker_id: str, answering: int) -> None:
     settings = Settings()
-    app = create_app(settings)
-    register_tasks(app, settings)
-    signals.setup_logging.connect(lambda **_: configure_logging(), weak=False)
+    app = create_app(settings, worker_id)
+    register_tasks(app, settings, worker_id)
+
+    @app.task(name=PING, shared=False)  # type: ignore[untyped-decorator]
+    def answer() -> None:
+        os.write(answering, b".")
+
+    signals.setup_logging.connect(lambda **_: configure_logging(settings.log_format), weak=False)
     # Celery's warning about root concerns pickled messages, which are not accepted here.
     warnings.simplefilter("ignore", SecurityWarning)
     _warm_up(settings)
@@ -50,4 +57,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1], int(sys.argv[2]))

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Json, TableSchema
-from tailrace.core.state import ChunkFate, ClaimedChunk
-from tailrace.models import chunks, object_states
+from tailrace.core.state import ChunkFate, ClaimedChunk, Tally
+from tailrace.models import chunks, leases, object_states
 from tailrace.models.tables import Chunk, StreamObject
 from tailrace.workers.pipeline import Pipeline
 from tailrace.workers.tenure import Tenure
@@ -26,6 +26,7 @@ class BackfillStore:
         self._tenure = tenure
         self._pipeline = pipeline
         self._database = tenure.control.database
+        self._is_turn_over = False
 
     def check_lease(self) -> None:
         self._tenure.check()
@@ -36,6 +37,9 @@ class BackfillStore:
 
     def claim(self) -> ClaimedChunk | None:
         with self._tenure.write() as session:
+            self._is_turn_over = leases.require(session, self._tenure.grant).asked_to_yield_at is not None
+            if self._is_turn_over:
+                return None
             chunk = chunks.claim(session, self._pipeline.identity.id, self._tenure.grant)
             if chunk is None:
                 return None
@@ -48,10 +52,17 @@ class BackfillStore:
 
     def more_expected(self) -> bool:
         with self._database.read() as session:
-            return chunks.more_expected(session, self._pipeline.identity.id)
+            return not self._is_turn_over and chunks.more_expected(session, self._pipeline.identity.id)
+
+    def spend(self, rows: int) -> float:
+        limit = self._pipeline.settings.backfill.max_rows_per_second
+        if limit is None:
+            return 0
+        with self._tenure.write() as session:
+            return chunks.spend(session, self._pipeline.stream(session), rows, limit)
 
     def fate(self, chunk: ClaimedChunk) -> ChunkFate:
-        with self._database.engine.connect() as connection:
+        with self._database.glance() as connection:
             item = connection.execute(_OBJECT_OF_CHUNK, {"id": chunk.id}).first()
         if item is None:
             return ChunkFate.CANCELLED
@@ -67,11 +78,11 @@ class BackfillStore:
     def save_split(self, chunk: ClaimedChunk, bounds: Json, rest: Json | None) -> None:
         self._change(chunk, lambda session, stored: chunks.split(session, stored, bounds, rest))
 
-    def save_progress(self, chunk: ClaimedChunk, rows: int, holdup: str | None) -> None:
-        self._change(chunk, lambda session, stored: chunks.progress(session, stored, rows, holdup))
+    def save_progress(self, chunk: ClaimedChunk, done: Tally, holdup: str | None) -> None:
+        self._change(chunk, lambda session, stored: chunks.progress(session, stored, done, holdup))
 
-    def finish(self, chunk: ClaimedChunk, rows: int, unconverted_values: int) -> None:
-        self._change(chunk, lambda session, stored: chunks.finish(session, stored, rows, unconverted_values))
+    def finish(self, chunk: ClaimedChunk, done: Tally) -> None:
+        self._change(chunk, lambda session, stored: chunks.finish(session, stored, done))
 
     def put_back(self, chunk: ClaimedChunk) -> None:
         self._change(chunk, chunks.put_back)
@@ -92,5 +103,5 @@ class BackfillStore:
 
     def _change(self, chunk: ClaimedChunk, change: Callable[[Session, Chunk], None]) -> None:
         with self._tenure.write() as session:
-            if stored := session.get(Chunk, chunk.id):
+            if (stored := session.get(Chunk, chunk.id)) and chunks.is_held_by(stored, self._tenure.grant):
                 change(session, stored)

@@ -12,9 +12,10 @@ from tailrace.core.schema import Json
 from tailrace.core.selection import Selection
 from tailrace.engine.validation import validate
 from tailrace.models.tables import Connection, JobKind, new_id
-from tailrace.registry import CONNECTORS
 from tailrace.services import connections
 from tailrace.services.control import Control
+from tailrace.services.stream_settings import StartOptions
+from tailrace.workers import connectors
 from tailrace.workers.pipeline import Pipeline
 
 
@@ -24,29 +25,35 @@ def _connection(control: Control, arguments: Json) -> Connection:
 
 
 def _test(control: Control, arguments: Json) -> CheckReport:
-    connection = _connection(control, arguments)
-    config = connections.config_of(connection, control.vault)
     try:
-        return CheckReport.of(CONNECTORS[connection.type].load().check_connection(config))
+        return CheckReport.of(connectors.check(control, _connection(control, arguments)))
     except TailraceError as error:
         return CheckReport.of([error.problem])
 
 
 def _discover(control: Control, arguments: Json) -> Discovery:
     """Judges each table as a new stream with default options would."""
-    connection = _connection(control, arguments)
-    connector, config = CONNECTORS[connection.type], connections.config_of(connection, control.vault)
-    with closing(connector.load()(config, connector.stream_settings(), StreamIdentity(new_id(), "new"))) as source:
+    connection, identity = _connection(control, arguments), StreamIdentity(new_id(), "new")
+    with closing(connectors.open_source(control, connection, {}, identity, follows_log=True)) as source:
         found = source.tables(Selection(arguments["include"], arguments["exclude"]))
     return Discovery(items=[DiscoveredTable.of(table) for table in found])
 
 
 def _validate(control: Control, arguments: Json) -> Validation:
     pipeline = Pipeline(control, arguments["stream_id"])
-    settings = pipeline.settings
-    with pipeline.open() as (source, destination):
-        stored = pipeline.objects()
-        return validate(source, destination, settings.selection(), stored, auto_backfill=settings.backfill.auto)
+    settings, start = pipeline.settings, StartOptions.model_validate(arguments["start"])
+    try:
+        with pipeline.open() as (source, destination):
+            return validate(
+                source,
+                destination,
+                settings.selection(),
+                pipeline.objects(),
+                auto_backfill=settings.backfill.auto and start.backfill,
+                first_position=start.position,
+            )
+    except TailraceError as error:
+        return Validation.of([error.problem])
 
 
 JOBS: dict[JobKind, Callable[[Control, Json], BaseModel]] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
@@ -14,11 +15,9 @@ from tailrace.core.source import Source
 from tailrace.core.state import StoredObject
 from tailrace.models import stream_states
 from tailrace.models.tables import Stream, StreamObject
-from tailrace.registry import DESTINATIONS, SOURCES
-from tailrace.services.connections import config_of
 from tailrace.services.control import Control
-from tailrace.services.stream_settings import StreamSettings
-from tailrace.workers import shutdown
+from tailrace.services.stream_settings import StartOptions, StreamSettings
+from tailrace.workers import connectors, shutdown
 
 _SIGNALS = select(Stream.run, Stream.state, Stream.requests).where(Stream.id == bindparam("id"))
 
@@ -36,25 +35,29 @@ class Pipeline:
             self.run, self.state = stream.run, stream.state
             self._stored_settings = stream.settings
             self._source, self._destination = stream.source, stream.destination
+            self.start = StartOptions.model_validate({} if stream.checkpoint else stream.first_start or {})
 
-    @property
+    @cached_property
     def settings(self) -> StreamSettings:
         return StreamSettings.model_validate(self._stored_settings)
 
+    def open_source(self) -> closing[Source]:
+        options, follows_log = self.settings.source_options, not self.settings.backfill.only
+        source = connectors.open_source(self._control, self._source, options, self.identity, follows_log=follows_log)
+        return closing(source)
+
+    def open_destination(self, source: Source) -> closing[Destination]:
+        target = self.settings.target
+        return closing(connectors.open_destination(self._control, self._destination, target, self.identity, source))
+
     @contextmanager
     def open(self) -> Iterator[tuple[Source, Destination]]:
-        vault, settings = self._control.vault, self.settings
-        source_type, destination_type = SOURCES[self._source.type], DESTINATIONS[self._destination.type]
-        options = source_type.stream_settings.model_validate(settings.source_options)
-        target = destination_type.stream_settings.model_validate(settings.target)
-        with closing(source_type.load()(config_of(self._source, vault), options, self.identity)) as source:
-            config = config_of(self._destination, vault)
-            with closing(destination_type.load()(config, target, self.identity, source.ordering_fields)) as destination:
-                yield source, destination
+        with self.open_source() as source, self.open_destination(source) as destination:
+            yield source, destination
 
     def signals(self) -> tuple[bool, int]:
         """Whether to stop, and the stream's count of requests."""
-        with self._control.database.engine.connect() as connection:
+        with self._control.database.glance() as connection:
             row = connection.execute(_SIGNALS, {"id": self.identity.id}).first()
         if row is None:
             raise LeaseLostError(self.identity.id)

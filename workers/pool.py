@@ -7,6 +7,7 @@ The reconciler keeps the number of tasks within each queue's slots.
 
 import os
 import signal
+import stat
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ import structlog
 from celery.concurrency.base import BasePool
 
 from tailrace.workers import shutdown
+from tailrace.workers.celery_app import PING
 
 logger = structlog.get_logger()
 
@@ -37,6 +39,10 @@ class ForkPool(BasePool):  # type: ignore[misc]
         accept_callback: Callable[[int, float], None],
         **_: Any,
     ) -> None:
+        if args[0] == PING:
+            accept_callback(os.getpid(), time.monotonic())
+            callback(target(*args, **kwargs))
+            return
         parent = os.getpid()
         # Until the child has handlers of its own, a signal must not run the parent's there.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGCHLD})
@@ -77,11 +83,23 @@ class ForkPool(BasePool):  # type: ignore[misc]
                         logger.warning("a task's process died", pid=child, status=os.waitstatus_to_exitcode(status))
 
 
+def _let_go_of_broker() -> None:
+    """A task's copy of the worker's socket would keep that connection open, and swallow messages, long after."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):
+            # Not closed, since the objects that own these numbers would then act on whatever took them next.
+            if descriptor > 2 and stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                os.dup2(null, descriptor)
+    os.close(null)
+
+
 def _run_and_exit(task: Callable[[], object], parent: int, mask: set[int | signal.Signals]) -> None:
     status = 1
     try:
         for number in (signal.SIGCHLD, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
+        _let_go_of_broker()
         shutdown.listen(parent)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         task()

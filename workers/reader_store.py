@@ -3,20 +3,24 @@
 from collections.abc import Collection, Sequence
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
 from tailrace.core.position import Position
 from tailrace.core.schema import Json, TableSchema
-from tailrace.core.state import Checkpoint, Finding, Signals, StoredObject
-from tailrace.models import object_states, stream_states
+from tailrace.core.source import LogRetention
+from tailrace.core.state import Checkpoint, Finding, Signals, StoredObject, Switch
+from tailrace.models import counters, events, object_states, stream_states
 from tailrace.models.database import now
-from tailrace.models.tables import BackfillState, StoredCheckpoint, StreamObject
+from tailrace.models.tables import BackfillState, EventKind, StoredCheckpoint, Stream, StreamObject, StreamState
 from tailrace.workers.pipeline import Pipeline
 from tailrace.workers.tenure import Tenure
 
 logger = structlog.get_logger()
+
+# A statement can have only so many parameters.
+_MOST_NAMED = 1000
 
 
 class ReaderStore:
@@ -42,13 +46,14 @@ class ReaderStore:
         return self._pipeline.objects()
 
     def save_findings(self, findings: Sequence[Finding]) -> None:
-        settings = self._pipeline.settings
         with self._tenure.write() as session:
             known = {item.name: item for item in session.scalars(self._of_stream)}
-            is_current = self._pipeline.stream(session).run == self._pipeline.run
+            stream = self._pipeline.stream(session)
+            is_skipped = stream.checkpoint is None and not self._pipeline.start.backfill
+            auto_backfill = self._pipeline.settings.backfill.auto and not is_skipped
             for finding in findings:
                 item = known.get(finding.name)
-                if item is None and not is_current:
+                if item is None and stream.run != self._pipeline.run:
                     continue
                 if is_new := item is None:
                     item = StreamObject(
@@ -56,16 +61,20 @@ class ReaderStore:
                     )
                     session.add(item)
                 assert item is not None
-                object_states.note_finding(item, finding, is_new=is_new, auto_backfill=settings.backfill.auto)
+                object_states.note_finding(item, finding, is_new=is_new, auto_backfill=auto_backfill)
 
     def remove_objects(self, names: Collection[str]) -> None:
         with self._tenure.write() as session:
-            for name in names:
-                session.delete(self._object(session, name))
+            for item in self._objects(session, names).values():
+                events.record(item, EventKind.OBJECT_REMOVED, "It has left the stream. Its destination table stays.")
+                session.delete(item)
 
     def save_schema(self, table: TableSchema, placement: Json) -> None:
         with self._tenure.write() as session:
             item = self._object(session, table.name)
+            before = {column.name for column in TableSchema.model_validate(item.definition).columns}
+            if added := ", ".join(column.name for column in table.columns if column.name not in before):
+                events.record(item, EventKind.COLUMNS_ADDED, f"New columns are copied: {added}.")
             item.definition, item.placement = table.model_dump(mode="json"), placement
 
     def park(self, name: str, problem: Problem) -> None:
@@ -82,32 +91,65 @@ class ReaderStore:
         with self._tenure.write() as session:
             stream = self._pipeline.stream(session)
             stored = session.get(StoredCheckpoint, stream.id) or StoredCheckpoint(stream_id=stream.id)
-            stored.position, stored.saved_at = checkpoint.position.model_dump(mode="json"), now(session)
+            position = checkpoint.position.model_dump(mode="json")
+            has_moved = stored.position not in (None, position)
+            stored.position, stored.saved_at = position, now(session)
             if checkpoint.source_time is not None:
                 stored.source_time = checkpoint.source_time.timestamp()
-            if checkpoint.retained_log_bytes is not None:
-                stored.retained_log_bytes = checkpoint.retained_log_bytes
             session.add(stored)
-            for name, tally in checkpoint.tallies.items():
-                session.execute(
-                    update(StreamObject)
-                    .where(StreamObject.stream_id == stream.id, StreamObject.name == name)
-                    .values(
-                        changes=StreamObject.changes + tally.changes,
-                        unconverted_values=StreamObject.unconverted_values + tally.unconverted_values,
-                        last_change_at=now(session),
-                    )
-                )
-            for switch in checkpoint.switches:
-                object_states.switch(session, stream, self._object(session, switch.table.name), switch)
-            stream_states.reading(stream, self._pipeline.run)
-            # A reader of an earlier run does not know the tables that the stream has now.
-            if checkpoint.requests_served is not None and stream.run == self._pipeline.run:
-                stream_states.passed_barrier(stream, checkpoint.requests_served)
+            changed = self._objects(session, checkpoint.tallies)
+            counters.count_changes(stream, {item: checkpoint.tallies[name] for name, item in changed.items()})
+            self._advance(session, stream, checkpoint.switches, checkpoint.requests_served)
+            if has_moved and stream.run == self._pipeline.run and stream.state is StreamState.RUNNING:
+                stream_states.progressed(stream)
+
+    def save_switches(self, switches: Sequence[Switch], requests_served: int) -> None:
+        with self._tenure.write() as session:
+            stream = self._pipeline.stream(session)
+            self._advance(session, stream, switches, requests_served)
+            if self._is_done(session):
+                stream_states.completed(stream, self._pipeline.run)
+
+    def complete_if_done(self) -> None:
+        with self._tenure.control.database.read() as session:
+            if not self._is_done(session):
+                return
+        self.save_switches((), 0)
+
+    def save_retention(self, retention: LogRetention) -> None:
+        with self._tenure.write() as session:
+            stored = session.get_one(StoredCheckpoint, self._stream_id)
+            stored.retained_log_bytes, stored.log_limit_used = retention.bytes, retention.limit_used
+            stored.log_measured_at = stored.log_probed_at = now(session)
+            stored.log_error = None
 
     def save_holdup(self, holdup: str | None) -> None:
         with self._tenure.write() as session:
             self._pipeline.stream(session).holdup = holdup
+
+    def _advance(self, session: Session, stream: Stream, switches: Sequence[Switch], served: int | None) -> None:
+        switching = self._objects(session, [switch.table.name for switch in switches])
+        with session.no_autoflush:
+            for switch in switches:
+                object_states.switch(session, stream, switching[switch.table.name], switch)
+        stream_states.reading(stream, self._pipeline.run)
+        # A reader of an earlier run does not know the tables that the stream has now.
+        if served is not None and stream.run == self._pipeline.run:
+            stream_states.passed_barrier(stream, served)
+
+    def _is_done(self, session: Session) -> bool:
+        stream = self._pipeline.stream(session)
+        has_work = object_states.IS_UNFINISHED | object_states.IS_IN_TROUBLE | StreamObject.deselected
+        return stream.requests_served >= stream.requests and not session.scalar(
+            select(self._of_stream.where(has_work).exists())
+        )
+
+    def _objects(self, session: Session, names: Collection[str]) -> dict[str, StreamObject]:
+        if not names:
+            return {}
+        query = self._of_stream.where(StreamObject.name.in_(names)) if len(names) < _MOST_NAMED else self._of_stream
+        wanted = set(names)
+        return {item.name: item for item in session.scalars(query) if item.name in wanted}
 
     def _object(self, session: Session, name: str) -> StreamObject:
         return session.scalars(self._of_stream.where(StreamObject.name == name)).one()

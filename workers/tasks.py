@@ -6,13 +6,21 @@ from contextlib import closing, contextmanager
 import structlog
 from celery import Celery
 
-from tailrace.core.errors import LeaseLostError, NeedsPersonError, Problem, TailraceError, problem_of
+from tailrace.core.errors import (
+    ControlUnavailableError,
+    LeaseLostError,
+    NeedsPersonError,
+    Problem,
+    TailraceError,
+    problem_of,
+)
 from tailrace.engine.backfill import BackfillSettings, backfill
 from tailrace.engine.capture import capture
+from tailrace.engine.one_off import copy_once
 from tailrace.engine.roster import let_go
 from tailrace.models import stream_states
-from tailrace.models.database import Database, now
-from tailrace.models.tables import Job
+from tailrace.models.database import now
+from tailrace.models.tables import Job, StoredCheckpoint
 from tailrace.services.control import Control
 from tailrace.services.settings import Settings
 from tailrace.workers.backfill_store import BackfillStore
@@ -23,21 +31,26 @@ from tailrace.workers.tenure import Tenure
 
 logger = structlog.get_logger()
 
-
-def register_tasks(app: Celery, settings: Settings) -> None:
-    for name, work in {"reader": _read, "backfill": _backfill, "clean_up": _clean_up, "job": _run_job}.items():
-        app.task(name=name, shared=False)(_under_lease(settings, work))
+_PROBE_PAUSE_SECONDS = 600
 
 
-def _under_lease(settings: Settings, work: Callable[[Tenure], None]) -> Callable[[str], None]:
+def register_tasks(app: Celery, settings: Settings, worker_id: str) -> None:
+    tasks = {"reader": _read, "backfill": _backfill, "clean_up": _clean_up, "probe": _probe, "job": _run_job}
+    for name, work in tasks.items():
+        app.task(name=name, shared=False)(_under_lease(settings, worker_id, work))
+
+
+def _under_lease(settings: Settings, worker_id: str, work: Callable[[Tenure], None]) -> Callable[[str], None]:
     def task(lease: str) -> None:
-        control = Control(settings, Database(settings.database_path))
-        if tenure := Tenure.begin(control, lease):
-            with closing(tenure):
-                try:
-                    work(tenure)
-                except LeaseLostError:
-                    logger.warning("stopped, having lost the lease", lease=lease)
+        try:
+            with closing(settings.open_database(patience_seconds=settings.lease_seconds)) as database:
+                if tenure := Tenure.begin(Control(settings, database), lease, worker_id):
+                    with closing(tenure):
+                        work(tenure)
+        except ControlUnavailableError as error:
+            logger.warning("stopped, since the control database is away", lease=lease, cause=str(error))
+        except LeaseLostError:
+            logger.warning("stopped, having lost the lease", lease=lease)
 
     return task
 
@@ -64,28 +77,61 @@ def _logged(event: str, error: Exception) -> Problem:
 
 def _read(tenure: Tenure) -> None:
     with _for_stream(tenure) as pipeline, pipeline.open() as (source, destination):
-        store = ReaderStore(tenure, pipeline)
+        store, selection = ReaderStore(tenure, pipeline), pipeline.settings.selection()
         if pipeline.state in stream_states.AT_REST:
             let_go(source, destination, store)
         elif not store.signals().stop:
             logger.info("reader started")
-            capture(source, destination, store, pipeline.settings.selection())
+            if pipeline.settings.backfill.only:
+                copy_once(source, destination, store, selection)
+            else:
+                capture(source, destination, store, selection, pipeline.start.position)
             logger.info("reader stopped")
 
 
 def _backfill(tenure: Tenure) -> None:
-    with _for_stream(tenure) as pipeline, pipeline.open() as (source, destination):
-        options = pipeline.settings.backfill
-        settings = BackfillSettings(chunked=options.method == "incremental", chunk_rows=options.chunk_rows)
-        backfill(source, destination, BackfillStore(tenure, pipeline), settings)
+    with _for_stream(tenure) as pipeline:
+        options, store = pipeline.settings.backfill, BackfillStore(tenure, pipeline)
+        settings = BackfillSettings(
+            chunked=options.method == "incremental", chunk_rows=options.paced_chunk_rows, follows_log=not options.only
+        )
+        try:
+            with pipeline.open() as (source, destination):
+                backfill(source, destination, store, settings)
+        except (LeaseLostError, NeedsPersonError):
+            raise
+        except Exception as error:
+            # The reader may be well, so it is the chunk that backs off, and its object that says why.
+            problem = _logged("a backfill task failed", error)
+            if chunk := store.claim():
+                store.retry_later(chunk, problem)
+
+
+def _probe(tenure: Tenure) -> None:
+    """Measures the log that is kept for a stream whose reader is not there to do it."""
+    pipeline = Pipeline(tenure.control, tenure.grant.subject_id)
+    try:
+        with pipeline.open_source() as source:
+            ReaderStore(tenure, pipeline).save_retention(source.log_retention())
+    except LeaseLostError:
+        raise
+    except Exception as error:
+        structlog.contextvars.bind_contextvars(stream=pipeline.identity.name)
+        problem = _logged("the retained log cannot be measured", error)
+        # A wrong password, tried over and over, can lock the account.
+        pause = _PROBE_PAUSE_SECONDS if isinstance(error, NeedsPersonError) else 0
+        with tenure.write() as session:
+            stored = session.get_one(StoredCheckpoint, pipeline.identity.id)
+            stored.log_probed_at, stored.log_error = now(session) + pause, problem.model_dump()
 
 
 def _clean_up(tenure: Tenure) -> None:
-    with _for_stream(tenure) as pipeline, pipeline.open() as (source, destination):
-        source.clean_up()
-        for known in pipeline.objects().values():
-            if known.placement:
-                destination.release(known.placement)
+    with _for_stream(tenure) as pipeline, pipeline.open_source() as source:
+        source.clean_up(ReaderStore(tenure, pipeline).position())
+        with pipeline.open_destination(source) as destination:
+            for known in pipeline.objects().values():
+                if known.placement:
+                    destination.release(known.placement)
         with tenure.write() as session:
             session.delete(pipeline.stream(session))
         logger.info("stream deleted")
@@ -99,6 +145,8 @@ def _run_job(tenure: Tenure) -> None:
     result = problem = None
     try:
         result = JOBS[job.kind](tenure.control, job.arguments).model_dump(mode="json")
+    except LeaseLostError:
+        raise
     except Exception as error:
         problem = _logged("job failed", error).model_dump()
     with tenure.write() as session:

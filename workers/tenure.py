@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import structlog
-from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from tailrace.core.errors import LeaseLostError
+from tailrace.core.errors import ControlUnavailableError, LeaseLostError
 from tailrace.models import leases
 from tailrace.models.leases import Grant
 from tailrace.services.control import Control
@@ -32,10 +31,10 @@ class Tenure:
         threading.Thread(target=self._keep, name="lease", daemon=True).start()
 
     @classmethod
-    def begin(cls, control: Control, name: str) -> "Tenure | None":
+    def begin(cls, control: Control, name: str, worker_id: str) -> "Tenure | None":
         since, holder = time.monotonic(), f"{socket.gethostname()}:{os.getpid()}"
-        with control.database.write() as session:
-            grant = leases.acquire(session, name, holder, control.settings.lease_seconds)
+        with control.database.write(leases.subject_of(name)) as session:
+            grant = leases.acquire(session, name, worker_id, holder, control.settings.lease_seconds)
         return None if grant is None else cls(control, grant, since)
 
     def check(self) -> None:
@@ -44,13 +43,13 @@ class Tenure:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with self.control.database.write() as session:
+        with self.control.database.write(self.grant.subject_id) as session:
             leases.require(session, self.grant)
             yield session
 
     def close(self) -> None:
         self._is_over.set()
-        with self.control.database.write() as session:
+        with self.control.database.write(self.grant.subject_id) as session:
             leases.release(session, self.grant)
 
     def _keep(self) -> None:
@@ -67,10 +66,10 @@ class Tenure:
         asked_at = time.monotonic()
         try:
             leases.renew(self.control.database, self.grant, self._seconds)
+        except ControlUnavailableError as error:
+            logger.warning("the lease could not be renewed", lease=self.grant.name, cause=str(error))
         except LeaseLostError:
             self._valid_until = 0
-        except OperationalError as error:
-            logger.warning("the lease could not be renewed", lease=self.grant.name, error=str(error.orig))
         else:
             self._valid_until = asked_at + self._seconds
         return time.monotonic() < self._valid_until

@@ -1,10 +1,15 @@
 """The `tailrace` command. Each subcommand imports what it needs, so `--help` stays quick."""
 
+from collections.abc import Callable
+from typing import Annotated
+
 import typer
 
-from tailrace.cli.demo import demo
+from tailrace.cli import maintenance, serve
+from tailrace.cli.demo import demo, demo_shop
 from tailrace.cli.local_bigquery import local_bigquery
-from tailrace.cli.serve import serve
+from tailrace.cli.remote import access, alerts, connections, login, manifest, objects, streams, waiting, workers
+from tailrace.cli.remote.command import AsJson, Url, over_api
 
 app = typer.Typer(
     help="Replicate databases into BigQuery.",
@@ -12,6 +17,39 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(demo)
-app.command()(serve)
-app.command()(local_bigquery)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"tailrace {version('tailrace')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_flags(
+    url: Url = None,
+    as_json: AsJson = False,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Commands over the API read these, so that they can stand before or after the command's name."""
+
+
+def _add(panel: str, *commands: Callable[..., None] | typer.Typer) -> None:
+    for command in commands:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, rich_help_panel=panel)
+        else:
+            app.command(rich_help_panel=panel)(command)
+
+
+_add("Replicate", over_api(manifest.apply), over_api(manifest.export), over_api(waiting.wait))
+_add("Replicate", connections.app, streams.app, objects.app, alerts.app, alerts.channels, workers.app)
+_add("Access", over_api(login.setup), over_api(login.login), over_api(login.logout), over_api(login.whoami))
+_add("Access", over_api(login.password), over_api(access.audit), access.users, access.tokens)
+_add("Run a server", serve.serve, serve.api, serve.worker, serve.scheduler, serve.ready)
+_add("Run a server", maintenance.migrate, maintenance.backup, maintenance.rotate_key)
+_add("Try it out", demo, demo_shop, local_bigquery)

@@ -1,46 +1,97 @@
-"""`tailrace serve`."""
+"""The commands that run Tailrace: `serve` on one machine; `api`, `worker` and `scheduler` in a cluster."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tailrace.cli.failure import fail
+from tailrace.cli.failure import fail, failing_plainly
+from tailrace.cli.settings import (
+    DataDir,
+    HealthPort,
+    Host,
+    LogFormat,
+    MaxBackfillTasks,
+    MaxStreams,
+    Pools,
+    Port,
+    settings_from,
+)
+
+if TYPE_CHECKING:
+    from tailrace.services.settings import Settings
 
 
 def serve(
-    data_dir: Annotated[
-        Path | None, typer.Option(help="Folder that keeps all state.", show_default="tailrace-data")
-    ] = None,
-    port: Annotated[int | None, typer.Option(show_default="8080")] = None,
-    host: Annotated[str | None, typer.Option(help="Address to listen on.", show_default="127.0.0.1")] = None,
-    max_streams: Annotated[int | None, typer.Option(help="Streams that can run at once.", show_default="32")] = None,
-    max_backfill_tasks: Annotated[
-        int | None, typer.Option(help="Chunks read at once, over all streams.", show_default="8")
-    ] = None,
+    data_dir: DataDir = None,
+    port: Port = None,
+    host: Host = None,
+    max_streams: MaxStreams = None,
+    max_backfill_tasks: MaxBackfillTasks = None,
+    worker_pools: Pools = None,
+    log_format: LogFormat = None,
 ) -> None:
-    """Run the API and its workers. Each option can also be set as a TAILRACE_* variable."""
-    from pydantic import ValidationError
-
+    """Run the API, a worker and a scheduler, from one data folder."""
+    settings = settings_from(locals())
     from tailrace.api import server
-    from tailrace.core.errors import TailraceError
-    from tailrace.services.settings import Settings
 
-    flags: dict[str, Any] = {
-        "data_dir": data_dir,
-        "port": port,
-        "host": host,
-        "max_streams": max_streams,
-        "max_backfill_tasks": max_backfill_tasks,
-    }
-    given = {name: value for name, value in flags.items() if value is not None}
-    try:
-        settings = Settings(**given)
-    except ValidationError as error:
-        found = error.errors()[0]
-        name = str(found["loc"][0])
-        fail(f"{'--' + name.replace('_', '-') if name in given else 'TAILRACE_' + name.upper()}: {found['msg']}.")
-    try:
+    with failing_plainly():
         server.serve(settings)
-    except TailraceError as error:
-        fail(error.problem.message, error.problem.fix)
+
+
+def api(port: Port = None, host: Host = None, log_format: LogFormat = None) -> None:
+    """Run a cluster's API."""
+    settings = _cluster_settings(locals())
+    from tailrace.api import server
+
+    with failing_plainly():
+        server.run_api(settings)
+
+
+def worker(
+    worker_pools: Pools = None,
+    max_streams: MaxStreams = None,
+    max_backfill_tasks: MaxBackfillTasks = None,
+    health_port: HealthPort = None,
+    host: Host = None,
+    log_format: LogFormat = None,
+) -> None:
+    """Run one of a cluster's workers, which read sources and write destinations."""
+    settings = _cluster_settings(locals())
+    from tailrace.workers import processes
+
+    with failing_plainly():
+        processes.run_alone(settings, processes.worker)
+
+
+def scheduler(health_port: HealthPort = None, host: Host = None, log_format: LogFormat = None) -> None:
+    """Run one of a cluster's schedulers, which hand out work and send alerts."""
+    settings = _cluster_settings(locals())
+    from tailrace.workers import processes
+
+    with failing_plainly():
+        processes.run_alone(settings, processes.scheduler)
+
+
+def ready(port: Annotated[int, typer.Option(min=1, max=65535, help="Its --port or --health-port.")] = 8080) -> None:
+    """Exit with 0 if the process on this machine is ready, and else with 1. For health checks."""
+    from http.client import HTTPConnection, HTTPException
+
+    connection = HTTPConnection("127.0.0.1", port, timeout=5)
+    try:
+        connection.request("GET", "/readyz")
+        response = connection.getresponse()
+        answer = response.read().decode(errors="replace")
+    except (OSError, HTTPException) as error:
+        fail(f"Nothing answers on port {port}: {error}.")
+    if response.status != 200:
+        fail(answer)
+
+
+def _cluster_settings(flags: dict[str, Any]) -> "Settings":
+    settings = settings_from(flags)
+    if not (settings.database_url and settings.broker_url):
+        fail(
+            "A cluster needs TAILRACE_DATABASE_URL (PostgreSQL) and TAILRACE_BROKER_URL (Redis).",
+            "Set both, or run `tailrace serve`, which needs neither.",
+        )
+    return settings

@@ -88,6 +88,12 @@ class ChangeBatch:
     def __len__(self) -> int:
         return len(self.ops)
 
+    def first_committed_at(self) -> float | None:
+        """In epoch seconds. None for rows that were read from the table."""
+        if isinstance(self.origin, LogOrigin) and len(self):
+            return float(self.origin.committed_at[0].value / 1e6)
+        return None
+
     def take(self, rows: Indices) -> "ChangeBatch":
         return replace(
             self,

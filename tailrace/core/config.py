@@ -1,16 +1,58 @@
 """Building blocks of the settings that users type."""
 
-from typing import Annotated, ClassVar
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+_MOST_UNKNOWN_FIELDS = 20
+_LONGEST_NAME = 100
 
 
 class Config(BaseModel):
     # Input is hidden because errors are logged and returned, and it may be a secret.
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
 
     fixed_once_started: ClassVar[tuple[str, ...]] = ()
     """Fields that a stream's checkpoint or tables depend on."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, given: Any) -> Any:
+        """Ahead of pydantic, which would not say what was meant, and would report a misspelt field twice."""
+        unknown = [name for name in given if name not in cls.model_fields] if isinstance(given, dict) else []
+        if not unknown:
+            return given
+        errors = [
+            InitErrorDetails(
+                type=PydanticCustomError("unknown_field", "{advice}", {"advice": advice_on(name, cls.model_fields)}),
+                loc=(str(name)[:_LONGEST_NAME].encode(errors="replace").decode(),),
+                input=None,
+            )
+            for name in unknown[:_MOST_UNKNOWN_FIELDS]
+        ]
+        raise ValidationError.from_exception_data(cls.__name__, errors, hide_input=True)
+
+
+def advice_on(unknown: object, known: Collection[str]) -> str:
+    """The nearest right name, or else all of them."""
+    typed = str(unknown)[:_LONGEST_NAME].lower()
+    nearest = get_close_matches(typed, known, n=1) or [name for name in known if typed and typed in name]
+    if nearest:
+        return f"Unknown name. Did you mean {nearest[0]}?"
+    return f"Unknown name. Those known here are: {', '.join(known) or 'none'}."
 
 
 def _storable(text: str) -> str:
@@ -24,5 +66,24 @@ def _storable_secret(secret: SecretStr) -> SecretStr:
     return secret
 
 
-Text = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_storable)]
+def in_words(rule: str) -> WrapValidator:
+    """Says what the constraints before it ask for, where pydantic would quote a regular expression."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"must be {rule}") from None
+
+    return WrapValidator(check)
+
+
+Storable = AfterValidator(_storable)
+Name = Annotated[
+    str,
+    Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"),
+    in_words("up to 63 letters, digits, _ and -, beginning with a letter or digit"),
+]
+Text = Annotated[str, Field(min_length=1, max_length=1024), Storable]
 Secret = Annotated[SecretStr, Field(max_length=65_536), AfterValidator(_storable_secret)]
+Port = Annotated[int, Field(ge=1, le=65535)]

@@ -16,8 +16,11 @@ class Receipt:
 
     name: str
     rows: int
+    bytes: int
     unconverted_values: int
     acknowledgements: Sequence[Future[None]]
+    committed_at: float | None = None
+    """Of the batch's oldest change, if it came from the log."""
 
     def done(self) -> bool:
         return all(acknowledgement.done() for acknowledgement in self.acknowledgements)

@@ -16,6 +16,7 @@ class Problem(BaseModel):
     sql: str | None = None
     severity: Literal["error", "warning"] = "error"
     object: str | None = None
+    field: str | None = None
     restarts_server: bool = False
 
     def about(self, name: str) -> "Problem":
@@ -56,6 +57,10 @@ class RowsMovedError(Exception):
 
 class LeaseLostError(Exception):
     """Another worker may own this work now: stop without writing anything."""
+
+
+class ControlUnavailableError(LeaseLostError):
+    """The control database is away, so a task can neither store its progress nor show that its lease holds."""
 
 
 # The way back for a table whose copy can no longer be kept equal by following the log.

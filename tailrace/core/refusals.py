@@ -25,3 +25,21 @@ class ConflictError(RefusedError):
 
 class UnavailableError(RefusedError):
     """The same request may succeed later."""
+
+
+class UnauthenticatedError(RefusedError):
+    """It is not known who is asking."""
+
+
+class ForbiddenError(RefusedError):
+    """Whoever is asking may not do this."""
+
+
+class StaleError(RefusedError):
+    """The request was made for a version that someone has changed since."""
+
+
+class ThrottledError(RefusedError):
+    def __init__(self, code: str, message: str, seconds: int) -> None:
+        super().__init__(code, message, f"Try again in {seconds} s.")
+        self.seconds = seconds

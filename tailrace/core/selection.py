@@ -16,6 +16,8 @@ class TablePattern:
         parts = _PATTERN.fullmatch(text)
         if parts is None:
             raise ValueError(f"{text!r} is not of the form schema.table; write public.orders or public.*")
+        if not parts[2].startswith('"') and re.search(r"[,;\s].*\.", parts[2]):
+            raise ValueError(f"{text!r} looks like several tables; give each on its own, or double-quote its name")
         self.text = text
         self._namespace, self._table = (_as_glob(part) for part in parts.groups())
 

@@ -66,7 +66,18 @@ class BackfillPlan:
     estimated_rows: int
 
 
+@dataclass(frozen=True)
+class LogRetention:
+    """What the source keeps for one stream."""
+
+    bytes: int | None
+    limit_used: float | None
+    """At 1 the source discards what the stream still needs. None if it never would."""
+
+
 class Source(Protocol):
+    """Made for a stream that only backfills, it needs nothing of the log and makes nothing at the source."""
+
     ordering_fields: Sequence[Column]
     """What `LogOrigin.fields` holds."""
 
@@ -87,9 +98,16 @@ class Source(Protocol):
     def check_position(self, checkpoint: Position) -> None:
         """Raises unless the log can be read from the checkpoint with no gap."""
 
-    def open_log(self, checkpoint: Position | None) -> Log: ...
+    def locate(self, text: str) -> Position:
+        """The position that a user has named for a first start. Raises unless the log can be read from there."""
 
-    def retained_log_bytes(self) -> int | None: ...
+    def check_past(self, tables: Sequence[TableSchema]) -> list[Problem]:
+        """For a first start with no backfill: the tables whose DDL may be newer than log that is still to be read."""
+
+    def open_log(self, checkpoint: Position | None) -> Log:
+        """Takes the log over from any earlier reader of the stream, whose lease has ended."""
+
+    def log_retention(self) -> LogRetention: ...
 
     def barrier(self) -> Position:
         """A position at or past every commit so far. Those commits are durable once it returns."""
@@ -117,7 +135,7 @@ class Source(Protocol):
     def give_way(self) -> None:
         """Raises a transient error if a read that is still open keeps someone else waiting."""
 
-    def clean_up(self) -> None:
-        """Removes what Tailrace made at the source for this stream, and nothing else."""
+    def clean_up(self, checkpoint: Position | None) -> None:
+        """Removes what Tailrace made for this stream, and nothing else. Raises if that is on another server."""
 
     def close(self) -> None: ...

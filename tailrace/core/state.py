@@ -1,14 +1,17 @@
 """What the engine stores. Every write is fenced: it raises LeaseLostError once the lease is gone."""
 
+import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol
 
+from tailrace.core.destination import Receipt
 from tailrace.core.errors import Problem
 from tailrace.core.position import Position
 from tailrace.core.schema import Json, TableSchema
+from tailrace.core.source import LogRetention
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,20 @@ class Switch:
 
 @dataclass
 class Tally:
-    changes: int = 0
+    """What the destination has acknowledged."""
+
+    rows: int = 0
+    bytes: int = 0
     unconverted_values: int = 0
+    latency_seconds: float = 0.0
+    """The longest that a change took from its commit to its acknowledgement."""
+
+    def add(self, receipt: Receipt) -> None:
+        self.rows += receipt.rows
+        self.bytes += receipt.bytes
+        self.unconverted_values += receipt.unconverted_values
+        if receipt.committed_at is not None:
+            self.latency_seconds = max(self.latency_seconds, time.time() - receipt.committed_at)
 
 
 @dataclass(frozen=True)
@@ -68,7 +83,6 @@ class Checkpoint:
     tallies: Mapping[str, Tally] = field(default_factory=dict)
     switches: Sequence[Switch] = ()
     requests_served: int | None = None
-    retained_log_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +117,15 @@ class StateStore(Protocol):
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None: ...
 
+    def save_retention(self, retention: LogRetention) -> None: ...
+
     def save_holdup(self, holdup: str | None) -> None: ...
+
+    def save_switches(self, switches: Sequence[Switch], requests_served: int) -> None:
+        """In place of a checkpoint, for a stream that only backfills."""
+
+    def complete_if_done(self) -> None:
+        """Ends such a stream, if every object has been copied and no request is open."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +155,11 @@ class ChunkStore(Protocol):
     def stopping(self) -> bool:
         """Whether the worker is shutting down, or the stream no longer runs as it did."""
 
-    def claim(self) -> ClaimedChunk | None: ...
+    def claim(self) -> ClaimedChunk | None:
+        """None also when it is another stream's turn."""
+
+    def spend(self, rows: int) -> float:
+        """Counts rows against the stream's limit. Returns the seconds to wait before reading more."""
 
     def more_expected(self) -> bool:
         """Whether another task is about to split a chunk, leaving a rest to claim."""
@@ -146,9 +172,9 @@ class ChunkStore(Protocol):
 
     def fate(self, chunk: ClaimedChunk) -> ChunkFate: ...
 
-    def save_progress(self, chunk: ClaimedChunk, rows: int, holdup: str | None) -> None: ...
+    def save_progress(self, chunk: ClaimedChunk, done: Tally, holdup: str | None) -> None: ...
 
-    def finish(self, chunk: ClaimedChunk, rows: int, unconverted_values: int) -> None: ...
+    def finish(self, chunk: ClaimedChunk, done: Tally) -> None: ...
 
     def put_back(self, chunk: ClaimedChunk) -> None: ...
 

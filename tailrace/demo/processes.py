@@ -18,10 +18,14 @@ from tailrace.sandbox.ports import free_port
 
 _START_SECONDS = 120
 _STOP_SECONDS = 30
+_PLACE = ("--port={port}", "--data-dir={data_dir}")
 
 
 class Service:
-    """A `tailrace` subcommand that answers on /healthz. Its output goes to `log_path`."""
+    """A `tailrace` subcommand that answers on /healthz. Its output goes to `log_path`.
+
+    In its arguments, `{port}` and `{data_dir}` are filled in.
+    """
 
     def __init__(self, folder: Path, port: int, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         self.port = port
@@ -29,7 +33,7 @@ class Service:
         self.data_dir = folder / "data"
         self.log_path = folder / "output.log"
         self.http = httpx.Client(base_url=self.url, timeout=600, trust_env=False)
-        self._arguments = [*arguments, f"--port={port}", f"--data-dir={self.data_dir}"]
+        self._arguments = [argument.format(port=port, data_dir=self.data_dir) for argument in arguments]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TAILRACE_")}
         self.environment = {**inherited, "NO_GCE_CHECK": "true", **environment}
         self._process: subprocess.Popen[bytes] | None = None
@@ -85,17 +89,18 @@ class TailraceService(Service):
         port: int | None = None,
         environment: Mapping[str, str] | None = None,
         token: str | None = None,
+        arguments: Sequence[str] = ("serve", *_PLACE),
     ) -> None:
         self.token = token or secrets.token_urlsafe(18)
         environment = {"TAILRACE_ADMIN_TOKEN": self.token, **(environment or {})}
-        super().__init__(folder, port or free_port(), ["serve"], environment)
+        super().__init__(folder, port or free_port(), arguments, environment)
         self.http.headers["Authorization"] = f"Bearer {self.token}"
 
 
 class BigQueryService(Service):
     def __init__(self, folder: Path) -> None:
         self.grpc_port = free_port()
-        super().__init__(folder, free_port(), ["local-bigquery", f"--grpc-port={self.grpc_port}"], {})
+        super().__init__(folder, free_port(), ["local-bigquery", *_PLACE, f"--grpc-port={self.grpc_port}"], {})
 
     @property
     def emulator(self) -> dict[str, str]:

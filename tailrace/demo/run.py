@@ -2,10 +2,11 @@
 
 import os
 import secrets
+import sys
 import tempfile
+import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
@@ -15,10 +16,8 @@ from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.schema import Json
 from tailrace.demo import display, shop
 from tailrace.demo.processes import BigQueryService, TailraceService
+from tailrace.demo.stream import PATH, PROJECT, DemoStream
 from tailrace.sandbox.postgresql import PostgresServer
-
-_PROJECT = "local"
-_STREAM = "/streams/shop-to-warehouse"
 
 
 def run_demo(port: int, orders: int, seconds: float | None) -> None:
@@ -29,9 +28,7 @@ def run_demo(port: int, orders: int, seconds: float | None) -> None:
         console.print("Starting PostgreSQL (the first run downloads it)")
         postgres = stack.enter_context(PostgresServer(settings={"max_slot_wal_keep_size": "2GB"}))
         source = _create_database(postgres)
-        conninfo = make_conninfo(
-            host=source["host"], port=source["port"], dbname="shop", user="shop", password=source["password"]
-        )
+        conninfo = _conninfo(source)
         console.print(f"Filling a shop with {orders:,} orders")
         shop.stock(conninfo, orders)
         console.print("Starting the local BigQuery and Tailrace")
@@ -41,21 +38,39 @@ def run_demo(port: int, orders: int, seconds: float | None) -> None:
         (folder / "admin.token").write_text(tailrace.token)
         (folder / "shop.conninfo").write_text(conninfo)
 
+        stream = DemoStream(tailrace.http, tailrace.url)
         with shop.traffic(conninfo):
-            _start_stream(tailrace, source, bigquery)
+            stream.start(source, bigquery.emulator)
             console.print(
                 f"\nTailrace is at {tailrace.url}\n"
-                f'  curl -H "Authorization: Bearer $(cat {folder}/admin.token)" {tailrace.url}/api/v1{_STREAM}\n'
+                f'  curl -H "Authorization: Bearer $(cat {folder}/admin.token)" {tailrace.url}/api/v1{PATH}\n'
+                f"  TAILRACE_TOKEN=$(cat {folder}/admin.token) {sys.argv[0]} --url {tailrace.url} streams list\n"
                 f'The shop:  {postgres.programs}/psql "$(cat {folder}/shop.conninfo)"\n'
-                f"Its copy:  dataset {_PROJECT}.shop of the local BigQuery, at {bigquery.url}\n"
+                f"Its copy:  dataset {PROJECT}.shop of the local BigQuery, at {bigquery.url}\n"
                 "Press Ctrl-C to stop.\n"
             )
             with suppress(KeyboardInterrupt):
-                display.watch(console, lambda: _observe(tailrace), seconds)
+                display.watch(console, stream.observe, seconds)
 
         console.print("\nClosing the shop, and waiting for its last changes")
-        _call(tailrace, "POST", f"{_STREAM}/wait")
+        stream.wait()
         _compare_counts(console, conninfo, bigquery)
+
+
+def run_shop(stream: DemoStream, source: Json, emulator: Json, orders: int) -> None:
+    """On servers that others run. It goes on where it was after a restart."""
+    conninfo = _conninfo(source)
+    if not shop.is_stocked(conninfo):
+        shop.stock(conninfo, orders)
+    with shop.traffic(conninfo), suppress(KeyboardInterrupt):
+        stream.start(source, emulator)
+        print("The shop is open, and its stream has started.", flush=True)
+        threading.Event().wait()
+
+
+def _conninfo(source: Json) -> str:
+    keywords = {"host": "host", "port": "port", "dbname": "database", "user": "username", "password": "password"}
+    return make_conninfo("", **{keyword: source.get(field) for keyword, field in keywords.items()})
 
 
 def _create_database(postgres: PostgresServer) -> Json:
@@ -67,38 +82,10 @@ def _create_database(postgres: PostgresServer) -> Json:
     return {"host": "127.0.0.1", "port": postgres.port, "database": "shop", "username": "shop", "password": password}
 
 
-def _start_stream(tailrace: TailraceService, source: Json, bigquery: BigQueryService) -> None:
-    destination = {"project_id": _PROJECT, "emulator": bigquery.emulator}
-    stream = {
-        "name": _STREAM.rpartition("/")[2],
-        "source": "shop",
-        "destination": "warehouse",
-        "include": ["public.*"],
-        "target": {"dataset": "shop", "table": "{table}"},
-        "backfill": {"chunk_rows": 20_000},
-    }
-    _call(tailrace, "POST", "/connections", {"name": "shop", "type": "postgresql", **source})
-    _call(tailrace, "POST", "/connections", {"name": "warehouse", "type": "bigquery", **destination})
-    _call(tailrace, "POST", "/streams", stream)
-    _call(tailrace, "POST", f"{_STREAM}/start")
-
-
-def _observe(tailrace: TailraceService) -> tuple[Json, list[Json]]:
-    return _call(tailrace, "GET", _STREAM), _call(tailrace, "GET", f"{_STREAM}/objects")["items"]
-
-
-def _call(tailrace: TailraceService, method: str, path: str, body: Json | None = None) -> Any:
-    response = tailrace.http.request(method, f"/api/v1{path}", json=body)
-    answer = response.json()
-    if response.is_error:
-        raise NeedsPersonError(Problem(code=answer["code"], message=answer["detail"], fix=answer["fix"]))
-    return answer
-
-
 def _compare_counts(console: Console, conninfo: str, bigquery: BigQueryService) -> None:
     for table, rows in shop.row_counts(conninfo).items():
         query = {"query": f"SELECT COUNT(*) FROM shop.{table}", "useLegacySql": False}
-        answer = bigquery.http.post(f"/bigquery/v2/projects/{_PROJECT}/queries", json=query).raise_for_status().json()
+        answer = bigquery.http.post(f"/bigquery/v2/projects/{PROJECT}/queries", json=query).raise_for_status().json()
         copied = int(answer["rows"][0]["f"][0]["v"])
         console.print(f"{table}: {rows:,} rows in PostgreSQL, {copied:,} in BigQuery")
         if copied != rows:

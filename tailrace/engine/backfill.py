@@ -24,7 +24,7 @@ from tailrace.core.errors import (
 from tailrace.core.failpoints import Failpoint, failpoint
 from tailrace.core.schema import Json
 from tailrace.core.source import Source
-from tailrace.core.state import ChunkFate, ChunkStore, ClaimedChunk
+from tailrace.core.state import ChunkFate, ChunkStore, ClaimedChunk, Tally
 from tailrace.engine.in_flight import InFlight
 from tailrace.engine.interval import Interval
 from tailrace.engine.reading import durably
@@ -47,6 +47,8 @@ _READ_TOO_LONG_AGO = Problem(
 class BackfillSettings:
     chunked: bool
     chunk_rows: int
+    follows_log: bool
+    """Fences and barriers only serve to join a backfill to the log."""
 
 
 class _InterruptedError(Exception):
@@ -108,8 +110,8 @@ class _ChunkWork:
         self._chunk = chunk
         self._stale_at = time.monotonic() + destination.longest_read_seconds
         self._in_flight: InFlight[None] = InFlight()
-        self._rows = 0
-        self._unconverted_values = 0
+        self._done = Tally()
+        self._not_before = 0.0
         self._give_up_at: float | None = None
         self._signal_interval = Interval(_SIGNAL_SECONDS)
         self._progress_interval = Interval(_PROGRESS_SECONDS)
@@ -117,17 +119,18 @@ class _ChunkWork:
     def run(self) -> None:
         chunk, bounds = self._chunk, self._chunk.bounds
         if bounds is None:
-            self._fence_and_plan()
+            if not self._settings.follows_log or self._pass_fence():
+                self._plan()
             return
         if not chunk.is_split:
             bounds, rest = self._source.split_chunk(chunk.table, bounds, self._settings.chunk_rows)
             self._store.save_split(chunk, bounds, rest)
         self._copy(bounds)
         failpoint(Failpoint.CHUNK_BEFORE_FINISH)
-        self._store.finish(chunk, self._rows, self._unconverted_values)
+        self._store.finish(chunk, self._done)
         failpoint(Failpoint.CHUNK_AFTER_FINISH)
 
-    def _fence_and_plan(self) -> None:
+    def _pass_fence(self) -> bool:
         chunk, fence = self._chunk, self._chunk.fence
         if fence is None:
             fence = self._source.begin_fence(chunk.table)
@@ -136,23 +139,38 @@ class _ChunkWork:
             if patience.passed():
                 # A transaction can stay open for hours; other tables can use this worker meanwhile.
                 self._store.wait_at_fence(chunk, fence, holdup)
-                return
+                return False
             time.sleep(_POLL_SECONDS)
-        plan = self._source.plan_backfill(chunk.table, chunked=self._settings.chunked)
-        # Where the table ends is something read, too.
-        self._source.barrier()
-        self._store.save_plan(chunk, plan.bounds, plan.estimated_rows)
+        return True
+
+    def _plan(self) -> None:
+        plan = self._source.plan_backfill(self._chunk.table, chunked=self._settings.chunked)
+        if self._settings.follows_log:
+            # Where the table ends is something read, too.
+            self._source.barrier()
+        self._store.save_plan(self._chunk, plan.bounds, plan.estimated_rows)
 
     def _copy(self, bounds: Json) -> None:
         chunk = self._chunk
+        # Most waiting for the stream's limit is done here, where no snapshot is open.
+        self._spend(0)
+        self._wait_until(self._may_go_on)
         failpoint(Failpoint.CHUNK_BEFORE_READ)
-        with closing(durably(self._source, self._source.read_chunk(chunk.table, bounds))) as batches:
+        read = self._source.read_chunk(chunk.table, bounds)
+        with closing(durably(self._source, read) if self._settings.follows_log else read) as batches:
             for batch in batches:
                 failpoint(Failpoint.CHUNK_BEFORE_WRITE)
-                self._wait_until(lambda: not self._writer.is_full())
+                self._wait_until(self._may_go_on)
                 self._in_flight.add(self._writer.write(chunk.placement, batch, chunk.generation))
                 failpoint(Failpoint.CHUNK_AFTER_WRITE)
+                self._spend(len(batch))
         self._wait_until(lambda: not self._in_flight)
+
+    def _spend(self, rows: int) -> None:
+        self._not_before = self._store.spend(rows) + time.monotonic()
+
+    def _may_go_on(self) -> bool:
+        return time.monotonic() >= self._not_before and not self._writer.is_full()
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         self._keep_house()
@@ -164,15 +182,14 @@ class _ChunkWork:
         for receipt in self._in_flight.settled():
             assert receipt is not None
             receipt.raise_if_failed()
-            self._rows += receipt.rows
-            self._unconverted_values += receipt.unconverted_values
+            self._done.add(receipt)
         if time.monotonic() > self._stale_at:
             raise NeedsPersonError(_READ_TOO_LONG_AGO)
         if self._signal_interval.passed() and self._must_stop():
             raise _InterruptedError
         if self._progress_interval.passed():
             self._source.give_way()
-            self._store.save_progress(self._chunk, self._rows, self._writer.holdup())
+            self._store.save_progress(self._chunk, self._done, self._writer.holdup())
 
     def _must_stop(self) -> bool:
         fate = self._store.fate(self._chunk)

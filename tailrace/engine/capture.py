@@ -8,7 +8,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -28,6 +28,7 @@ from tailrace.engine.unsent import completed
 _SIGNAL_SECONDS = 0.1
 _CHECKPOINT_SECONDS = 1.0
 _CATALOG_SECONDS = 10.0
+_RETENTION_SECONDS = 10.0
 _GIVE_WAY_SECONDS = 1.0
 _DRAIN_SECONDS = 10.0
 _TRUNCATED = Problem(
@@ -55,22 +56,27 @@ class _DrainTimeoutError(Exception):
     """Stopping took too long. What was not acknowledged is read again at the next start."""
 
 
-def capture(source: Source, destination: Destination, store: StateStore, selection: Selection) -> None:
+def capture(
+    source: Source, destination: Destination, store: StateStore, selection: Selection, first_position: str | None
+) -> None:
     """Follows the log until the store signals a stop."""
-    checkpoint = store.position()
+    start = checkpoint = store.position()
     if checkpoint is not None:
         source.check_position(checkpoint)
+    elif first_position is not None:
+        start = source.locate(first_position)
     signals = store.signals()
     roster = Roster(source, destination, store, selection)
     # Before the log is opened: a slot cannot read from before its publication.
     switches = roster.refresh()
-    with closing(source.open_log(checkpoint)) as log, closing(destination.writer(store.check_lease)) as writer:
+    with closing(source.open_log(start)) as log, closing(destination.writer(store.check_lease)) as writer:
         at_once = []
         if checkpoint is None:
             failpoint(Failpoint.BEFORE_FIRST_CHECKPOINT)
             # With no backfill to cover for them, these objects need every change that the log offers.
             at_once = roster.due([switch for switch in switches if not switch.backfill])
         store.save_checkpoint(Checkpoint(log.start, switches=at_once))
+        store.save_retention(source.log_retention())
         roster.reload()
         reader = _Reader(source, log, writer, store, roster, signals)
         reader.take_barrier(switches)
@@ -100,12 +106,12 @@ class _Reader:
         self._in_flight: InFlight[_Mark] = InFlight()
         self._stored = self._settled = _Mark(log.start, None)
         self._tallies: dict[str, Tally] = defaultdict(Tally)
-        self._retained_log_bytes = source.retained_log_bytes()
         self._holdup: str | None = None
         self._give_up_at: float | None = None
         self._signal_interval = Interval(_SIGNAL_SECONDS)
         self._checkpoint_interval = Interval(_CHECKPOINT_SECONDS)
         self._catalog_interval = Interval(_CATALOG_SECONDS)
+        self._retention_interval = Interval(_RETENTION_SECONDS)
         self._give_way_interval = Interval(_GIVE_WAY_SECONDS)
         log.watch(roster.flowing())
 
@@ -129,9 +135,7 @@ class _Reader:
         mark, tallies = self._settled, dict(self._tallies)
         if tallies:
             failpoint(Failpoint.BEFORE_CHECKPOINT)
-        self._store.save_checkpoint(
-            Checkpoint(mark.position, mark.source_time, tallies, switches, requests_served, self._retained_log_bytes)
-        )
+        self._store.save_checkpoint(Checkpoint(mark.position, mark.source_time, tallies, switches, requests_served))
         self._stored = mark
         self._tallies.clear()
         self._checkpoint_interval.restart()
@@ -146,7 +150,6 @@ class _Reader:
         self._requests_seen = self._signals.requests
         switches = self._roster.refresh()
         self._log.watch(self._roster.flowing())
-        self._retained_log_bytes = self._source.retained_log_bytes()
         self._catalog_interval.restart()
         if was_asked or switches or self._roster.vanished:
             self.take_barrier(switches)
@@ -176,7 +179,8 @@ class _Reader:
                 for batch in batches:
                     self._wait_until(lambda: not self._writer.is_full())
                     failpoint(Failpoint.LOG_BEFORE_WRITE)
-                    self._in_flight.add(self._writer.write(known.placement, batch, known.generation))
+                    receipt = self._writer.write(known.placement, batch, known.generation)
+                    self._in_flight.add(replace(receipt, committed_at=changes.first_committed_at()))
                     failpoint(Failpoint.LOG_AFTER_WRITE)
         except ObjectError as error:
             self._stop_object(name, error.problem)
@@ -220,6 +224,8 @@ class _Reader:
         self._settle()
         if self._give_way_interval.passed():
             self._source.give_way()
+        if self._retention_interval.passed():
+            self._store.save_retention(self._source.log_retention())
         if self._checkpoint_interval.passed():
             if self._settled != self._stored:
                 self.checkpoint()
@@ -244,5 +250,4 @@ class _Reader:
             except ObjectError as error:
                 self._stop_object(entry.name, error.problem)
             else:
-                self._tallies[entry.name].changes += entry.rows
-                self._tallies[entry.name].unconverted_values += entry.unconverted_values
+                self._tallies[entry.name].add(entry)

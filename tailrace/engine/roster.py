@@ -28,7 +28,16 @@ def let_go(source: Source, destination: Destination, store: StateStore) -> None:
 
 
 class Roster:
-    def __init__(self, source: Source, destination: Destination, store: StateStore, selection: Selection) -> None:
+    def __init__(
+        self,
+        source: Source,
+        destination: Destination,
+        store: StateStore,
+        selection: Selection,
+        *,
+        follows_log: bool = True,
+    ) -> None:
+        self._follows_log = follows_log
         self._source = source
         self._destination = destination
         self._store = store
@@ -45,7 +54,8 @@ class Roster:
         return [known for known in stored.values() if known.deselected]
 
     def flowing(self) -> dict[str, TableSchema]:
-        return {name: known.table for name, known in self.objects.items() if known.flowing and known.table}
+        objects = self.objects.items() if self._follows_log else ()
+        return {name: known.table for name, known in objects if known.flowing and known.table}
 
     def publish(self) -> tuple[dict[str, Surveyed], list[Finding]]:
         """Needs no destination: a table that is no longer safe to publish must leave the publication in any case."""
@@ -93,7 +103,7 @@ class Roster:
             if self._awaiting_barrier.get(name) is switch and name in self.objects:
                 del self._awaiting_barrier[name]
                 known = self.objects[name]
-                if known.flowing and known.table and known.placement:
+                if self._follows_log and known.flowing and known.table and known.placement:
                     switch = replace(switch, table=known.table, placement=known.placement)
                 standing.append(switch)
         return standing
@@ -104,8 +114,9 @@ class Roster:
         self._awaiting_barrier.pop(name, None)
 
     def _note_absent(self, absent: list[StoredObject]) -> None:
-        self.vanished = frozenset(known.name for known in absent if known.flowing and not known.is_merged)
-        self.park_vanished([known.name for known in absent if known.is_merged])
+        if self._follows_log:
+            self.vanished = frozenset(known.name for known in absent if known.flowing and not known.is_merged)
+            self.park_vanished([known.name for known in absent if known.is_merged])
         for known in absent:
             if known.backfill_requested:
                 self._store.refuse_backfill(known.name, _TABLE_MISSING.about(known.name))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tailrace.core.destination import Destination
 from tailrace.core.errors import Problem, TailraceError
 from tailrace.core.reports import PlannedObject, Validation
-from tailrace.core.selection import Selection
+from tailrace.core.selection import Selection, TablePattern
 from tailrace.core.source import Source
 from tailrace.core.state import StoredObject
 from tailrace.engine.survey import Surveyed, not_empty, survey
@@ -22,6 +22,7 @@ def validate(
     stored: Mapping[str, StoredObject],
     *,
     auto_backfill: bool,
+    first_position: str | None,
 ) -> Validation:
     problems: list[Problem] = []
     tables: dict[str, Surveyed] = {}
@@ -29,6 +30,9 @@ def validate(
         problems += source.check()
         tables = survey(source, destination, selection, stored)
         problems += _selection_problems(selection, tables)
+        problems += _exclusion_problems(source, selection, tables)
+        if first_position is not None:
+            source.locate(first_position)
     starting = []
     for name, item in tables.items():
         problems += item.found.warnings
@@ -36,6 +40,9 @@ def validate(
             problems.append(reason if reason.code in _MISTAKES_IN_SETTINGS else reason.as_warning())
         elif name not in stored or stored[name].generation is None:
             starting.append(item)
+    if starting and not auto_backfill and not any(known.generation for known in stored.values()):
+        with _noting(problems):
+            problems += source.check_past([item.table for item in starting])
     with _noting(problems):
         problems += (unmet := destination.check())
         for item in [] if unmet else starting:
@@ -61,6 +68,18 @@ def _noting(problems: list[Problem]) -> Iterator[None]:
         yield
     except TailraceError as error:
         problems.append(error.problem)
+
+
+def _exclusion_problems(source: Source, selection: Selection, tables: Mapping[str, Surveyed]) -> Iterator[Problem]:
+    """A slip here copies the very table that was to be kept out."""
+    texts = [pattern.text for pattern in selection.exclude]
+    excluded = [found.definition.name for found in source.tables(Selection(texts))] if texts else []
+    for pattern in (pattern for pattern in selection.exclude if not any(map(pattern.names, excluded))):
+        message = f"exclude's {pattern.text} matches no table."
+        problem = Problem(code="pattern_matches_nothing", message=message, fix="Check its spelling and case.")
+        in_any_case = TablePattern(pattern.text.lower())
+        meant = next((name for name in tables if in_any_case.names(name.lower())), None)
+        yield problem.as_warning() if meant is None else problem.about(meant)
 
 
 def _selection_problems(selection: Selection, tables: Mapping[str, Surveyed]) -> Iterator[Problem]:

@@ -1,7 +1,5 @@
 """A throwaway PostgreSQL server on loopback."""
 
-import os
-import pwd
 import secrets
 import shutil
 import signal
@@ -18,6 +16,7 @@ from psycopg.conninfo import make_conninfo
 from tailrace.sandbox.errors import StartError
 from tailrace.sandbox.packages import install
 from tailrace.sandbox.ports import free_port
+from tailrace.sandbox.unprivileged import Unprivileged
 
 DEFAULT_VERSION = 17
 _DEFAULT_SETTINGS = {
@@ -45,11 +44,8 @@ class PostgresServer:
         self.data_dir = self._folder / "data"
         self.log_path = self._folder / "server.log"
         self._process: subprocess.Popen[bytes] | None = None
-        self._run_as: dict[str, Any] = {}
-        if os.geteuid() == 0:
-            nobody = pwd.getpwnam("nobody")
-            self._run_as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+        self._run_as = Unprivileged().run_as
+        Unprivileged().hand_over(self._folder)
 
     def __enter__(self) -> Self:
         try:

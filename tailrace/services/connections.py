@@ -1,78 +1,167 @@
 """Creating, changing and deleting connections."""
 
-from pydantic import SecretStr
+from contextlib import suppress
+
+from pydantic import BaseModel, SecretStr
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from tailrace.core.config import Config
-from tailrace.core.refusals import ConflictError, NotFoundError
+from tailrace.core.connection import ConnectionConfig
+from tailrace.core.refusals import ConflictError, ForbiddenError, InvalidError
+from tailrace.core.roles import Role
 from tailrace.core.schema import Json
-from tailrace.models import stream_states
-from tailrace.models.database import now
-from tailrace.models.tables import Connection, Stream, StreamState
+from tailrace.models import events, stream_states
+from tailrace.models.tables import Connection, EventKind, Stream, StreamState
 from tailrace.registry import CONNECTORS
-from tailrace.services.documents import merge_patch, parse, refuse_fixed_changes, without_unchanged
+from tailrace.services import named
+from tailrace.services.control import Control
+from tailrace.services.documents import (
+    Difference,
+    differences,
+    fields_of,
+    flattened,
+    merge_patch,
+    parse,
+    patched,
+    refuse_fixed_changes,
+    without_unchanged,
+)
 from tailrace.services.vault import Vault
 
 
-def find(session: Session, name: str) -> Connection | None:
-    return session.scalar(select(Connection).where(Connection.name == name))
-
-
 def get(session: Session, name: str) -> Connection:
-    if found := find(session, name):
-        return found
-    raise NotFoundError("connection_not_found", f"No connection is named {name}.", "List the connections.")
+    return named.get(session, Connection, name)
 
 
-def page(session: Session, after: str | None, limit: int) -> list[Connection]:
-    query = select(Connection).where(Connection.name > (after or ""))
-    return list(session.scalars(query.order_by(Connection.name).limit(limit)))
+def config_of(connection: Connection, vault: Vault) -> ConnectionConfig:
+    return parse(CONNECTORS[connection.type].config, _whole(connection, vault))
 
 
-def create(session: Session, vault: Vault, name: str, type_name: str, config: Config) -> Connection:
-    if find(session, name):
-        raise ConflictError("name_taken", f"A connection is already named {name}.", "Choose another name.")
-    connection = Connection(name=name, type=type_name, created_at=now(session))
-    _store(session, vault, connection, config)
-    session.add(connection)
-    return connection
+def secret_fields(connection: Connection, vault: Vault) -> list[str]:
+    return sorted(flattened(vault.open(connection.encrypted_secrets)))
 
 
-def change(session: Session, vault: Vault, name: str, patch: Json) -> Connection:
-    connection = get(session, name)
-    patch = without_unchanged(patch, name=connection.name, type=connection.type)
-    before = config_of(connection, vault)
-    after = parse(type(before), merge_patch(connection.config | vault.open(connection.encrypted_secrets), patch))
-    if after == before:
-        return connection
-    for stream in _streams_using(session, connection):
-        if stream.state is not StreamState.NOT_STARTED:
-            refuse_fixed_changes(before, after, stream.name)
-        stream_states.reconfigured(stream)
-    _store(session, vault, connection, after)
-    return connection
-
-
-def delete(session: Session, name: str) -> None:
-    connection = get(session, name)
-    if users := ", ".join(stream.name for stream in _streams_using(session, connection)):
-        raise ConflictError("connection_in_use", f"Connection {name} is used by {users}.", "Delete its streams first.")
-    session.delete(connection)
-
-
-def config_of(connection: Connection, vault: Vault) -> Config:
-    return parse(CONNECTORS[connection.type].config, connection.config | vault.open(connection.encrypted_secrets))
-
-
-def _store(session: Session, vault: Vault, connection: Connection, config: Config) -> None:
-    fields = set(CONNECTORS[connection.type].config.model_fields)
-    secrets = {name: value.get_secret_value() for name, value in config if isinstance(value, SecretStr)}
-    connection.config = config.model_dump(mode="json", include=fields - set(secrets), exclude_none=True)
-    connection.encrypted_secrets = vault.seal(secrets)
-    connection.updated_at = now(session)
-
-
-def _streams_using(session: Session, connection: Connection) -> list[Stream]:
+def streams_using(session: Session, connection: Connection) -> list[Stream]:
     uses = or_(Stream.source_id == connection.id, Stream.destination_id == connection.id)
     return list(session.scalars(select(Stream).where(uses).order_by(Stream.name)))
+
+
+class Editor:
+    """Changes connections for someone with a given role. Each change returns what it has changed."""
+
+    def __init__(self, session: Session, control: Control, role: Role) -> None:
+        self._session = session
+        self._vault = control.vault
+        self._policy = control.settings.address_policy
+        self._role = role
+
+    def create(self, name: str, type_name: str, document: Json) -> list[Difference]:
+        config = parse(CONNECTORS[type_name].config, document)
+        named.require_free(self._session, Connection, name)
+        self._check(config)
+        connection = Connection(name=name, type=type_name, config={})
+        changed = self._store(connection, config)
+        named.add(self._session, connection)
+        return [Difference(field="type", after=type_name), *changed]
+
+    def patch(self, connection: Connection, patch: Json) -> list[Difference]:
+        patch = without_unchanged(patch, name=connection.name, type=connection.type)
+        after = patched(CONNECTORS[connection.type].config, _whole(connection, self._vault), patch)
+        return self._change(connection, after, patch)
+
+    def replace(self, connection: Connection, type_name: str, document: Json) -> list[Difference]:
+        """A secret that the document leaves out is kept, if it still has a place there."""
+        without_unchanged({"type": type_name}, type=connection.type)
+        model, whole = CONNECTORS[connection.type].config, document
+        after = parse(model, whole)
+        for field, secret in flattened(self._vault.open(connection.encrypted_secrets)).items():
+            if not _mentions(document, field):
+                with suppress(InvalidError):
+                    candidate = merge_patch(whole, _nested(field, secret))
+                    after, whole = parse(model, candidate), candidate
+        return self._change(connection, after, document)
+
+    def delete(self, connection: Connection) -> None:
+        self._require_role_for(self.config_of(connection))
+        if users := ", ".join(stream.name for stream in streams_using(self._session, connection)):
+            message = f"Connection {connection.name} is used by {users}."
+            raise ConflictError("connection_in_use", message, "Delete its streams first.")
+        named.remove(self._session, connection)
+
+    def config_of(self, connection: Connection) -> ConnectionConfig:
+        return config_of(connection, self._vault)
+
+    def _change(self, connection: Connection, after: ConnectionConfig, given: Json) -> list[Difference]:
+        before = self.config_of(connection)
+        if after == before:
+            return []
+        self._require_role_for(before)
+        self._check(after)
+        _refuse_secrets_for_stranger(before, after, given)
+        users = streams_using(self._session, connection)
+        for stream in users:
+            if stream.state is not StreamState.NOT_STARTED:
+                refuse_fixed_changes(before, after, stream.name)
+        connection.config = _split(before)[0]
+        changed = self._store(connection, after)
+        named.revise(self._session, connection, changed)
+        for stream in users:
+            events.record(stream, EventKind.EDITED, f"Connection {connection.name} changed: {fields_of(changed)}.")
+            stream_states.reconfigured(stream)
+        return changed
+
+    def _require_role_for(self, config: ConnectionConfig) -> None:
+        if (borrowed := config.borrowed_from_host()) and self._role is not Role.ADMIN:
+            message = f"Only an admin may create, change or delete a connection that uses {' or '.join(borrowed)}."
+            raise ForbiddenError("admin_only", message, "Give the connection a secret of its own, or ask an admin.")
+
+    def _check(self, config: ConnectionConfig) -> None:
+        self._require_role_for(config)
+        for field, host in config.hosts().items():
+            if problem := self._policy.problem(host):
+                raise InvalidError(problem.code, f"{field}: {problem.message}", problem.fix)
+
+    def _store(self, connection: Connection, config: ConnectionConfig) -> list[Difference]:
+        public, secrets = _split(config)
+        changed = differences(connection.config, public)
+        changed += differences(self._vault.open(connection.encrypted_secrets), secrets, secret=True)
+        connection.config, connection.encrypted_secrets = public, self._vault.seal(secrets) if secrets else None
+        return changed
+
+
+def _refuse_secrets_for_stranger(before: ConnectionConfig, after: ConnectionConfig, given: Json) -> None:
+    moved = [field for field, value in after.recipient().items() if before.recipient()[field] != value]
+    public, secrets = _split(after)
+    held = [*flattened(secrets), *(name for name in public if name.endswith("_from"))]
+    if moved and (carried := [field for field in held if not _mentions(given, field)]):
+        message = f"{moved[0]} has changed, so the stored {' and '.join(carried)} could reach another server."
+        raise InvalidError("secrets_needed_again", message, "Give each again with the change, or set it to null.")
+
+
+def _whole(connection: Connection, vault: Vault) -> Json:
+    whole: Json = merge_patch(connection.config, vault.open(connection.encrypted_secrets))
+    return whole
+
+
+def _split(config: BaseModel) -> tuple[Json, Json]:
+    """What may be shown, and what may not."""
+    public = config.model_dump(mode="json", exclude_none=True)
+    secrets: Json = {}
+    for name, value in config:
+        if isinstance(value, SecretStr):
+            secrets[name] = value.get_secret_value()
+            del public[name]
+        elif isinstance(value, BaseModel):
+            public[name], inner = _split(value)
+            secrets |= {name: inner} if inner else {}
+    return public, secrets
+
+
+def _mentions(document: object, field: str) -> bool:
+    name, _, rest = field.partition(".")
+    return isinstance(document, dict) and name in document and (not rest or _mentions(document[name], rest))
+
+
+def _nested(field: str, value: object) -> Json:
+    name, _, rest = field.partition(".")
+    return {name: _nested(rest, value) if rest else value}

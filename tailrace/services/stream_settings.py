@@ -1,22 +1,56 @@
 """What a user says about a stream."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, ByteSize, Field, WithJsonSchema, model_validator
 
-from tailrace.core.config import Config, Text
+from tailrace.core.config import Config, Name, Text
+from tailrace.core.connector import Connector
 from tailrace.core.schema import Json
 from tailrace.core.selection import Selection, TablePattern
-from tailrace.services.documents import Name
+from tailrace.registry import DESTINATIONS, SOURCES
 
 Pattern = Annotated[Text, AfterValidator(lambda text: TablePattern(text).text)]
+_YEAR_SECONDS = 366 * 86_400
+
+
+def _settings_of(connectors: Mapping[str, Connector]) -> WithJsonSchema:
+    """They are checked once the stream's connections are known."""
+    return WithJsonSchema({"anyOf": [each.stream_settings.model_json_schema() for each in connectors.values()]})
 
 
 class BackfillOptions(Config):
+    fixed_once_started = ("only",)
+
     auto: bool = Field(True, description="Whether each new object is backfilled without being asked.")
+    only: bool = Field(False, description="Copy the tables once and end, with no log and nothing made at the source.")
     method: Literal["incremental", "full_dump"] = "incremental"
     chunk_rows: int = Field(100_000, ge=1, le=1_000_000_000)
     max_tasks: int = Field(4, ge=1, le=64, description="How many chunks are read at once.")
+    max_rows_per_second: int | None = Field(None, ge=1, le=1_000_000_000, description="Over all of its tasks.")
+
+    @model_validator(mode="after")
+    def _copies_something(self) -> Self:
+        if self.only and not self.auto:
+            raise ValueError("a stream that only backfills needs `auto`, or it would copy nothing")
+        return self
+
+    @property
+    def paced_chunk_rows(self) -> int:
+        """Under a limit, all tasks together read about a second's rows at a time."""
+        limit = self.max_rows_per_second
+        return self.chunk_rows if limit is None else max(1, min(self.chunk_rows, limit // self.max_tasks))
+
+
+class AlertLimits(Config):
+    """0 turns an alert off."""
+
+    lag_seconds: int = Field(300, ge=0, le=_YEAR_SECONDS, description="The freshness past which it is lagging.")
+    retained_log_bytes: Annotated[ByteSize, Field(ge=0, le=1 << 60)] = Field(
+        ByteSize(10 << 30), description="The log that the source may keep for it. Also as text, such as 50GB."
+    )
+    failing_seconds: int = Field(60, ge=0, le=_YEAR_SECONDS, description="How long it may retry by itself.")
 
 
 class TableOptions(Config):
@@ -29,10 +63,11 @@ class TableChoice(Config):
 
 
 class StreamSettings(TableChoice):
-    target: Json = Field(description="Where rows go. Its fields depend on the destination's type.")
-    source_options: Json = Field({}, description="Its fields depend on the source's type.")
+    target: Annotated[Json, _settings_of(DESTINATIONS)] = Field(description="Where rows go, by the destination's type.")
+    source_options: Annotated[Json, _settings_of(SOURCES)] = Field({}, description="By the source's type.")
     backfill: BackfillOptions = BackfillOptions()
     tables: dict[Pattern, TableOptions] = Field({}, description="By object name.")
+    alerts: AlertLimits = AlertLimits()
 
     def selection(self) -> Selection:
         columns = {name: options.exclude_columns for name, options in self.tables.items()}
@@ -41,5 +76,12 @@ class StreamSettings(TableChoice):
 
 class NewStream(StreamSettings):
     name: Name
-    source: Name
-    destination: Name
+    source: Name = Field(description="A connection's name.")
+    destination: Name = Field(description="A connection's name.")
+
+
+class StartOptions(Config):
+    """For a stream's first start."""
+
+    backfill: bool = Field(True, description="False copies only changes, for the tables that are there at the start.")
+    position: Text | None = Field(None, description="Read the log from here, as the source's own tools print it.")

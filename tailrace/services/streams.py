@@ -1,4 +1,4 @@
-"""Creating, changing and deleting streams."""
+"""Creating, changing, starting and deleting streams. Each change returns what it has changed."""
 
 from collections.abc import Mapping
 
@@ -6,81 +6,115 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tailrace.core.connector import Connector
-from tailrace.core.refusals import ConflictError, InvalidError, NotFoundError
+from tailrace.core.refusals import ConflictError, InvalidError
 from tailrace.core.schema import Json, TableSchema
-from tailrace.models import object_states, stream_states
-from tailrace.models.database import now
-from tailrace.models.tables import BackfillState, Connection, Stream, StreamObject, StreamState
+from tailrace.core.selection import Selection
+from tailrace.models import events, object_states, stream_states
+from tailrace.models.tables import BackfillState, Connection, EventKind, Stream, StreamObject, StreamState
 from tailrace.registry import DESTINATIONS, SOURCES
-from tailrace.services import connections
+from tailrace.services import named
+from tailrace.services.access import audit
 from tailrace.services.documents import (
+    Difference,
+    differences,
+    fields_of,
     fixed_once_started,
-    merge_patch,
     parse,
+    patched,
     refuse_fixed_changes,
     without_unchanged,
 )
-from tailrace.services.stream_settings import NewStream, StreamSettings
-
-
-def find(session: Session, name: str) -> Stream | None:
-    return session.scalar(select(Stream).where(Stream.name == name))
+from tailrace.services.stream_settings import NewStream, StartOptions, StreamSettings
 
 
 def get(session: Session, name: str) -> Stream:
-    if found := find(session, name):
-        return found
-    raise NotFoundError("stream_not_found", f"No stream is named {name}.", "List the streams.")
+    return named.get(session, Stream, name)
 
 
-def page(session: Session, after: str | None, limit: int) -> list[Stream]:
-    return list(session.scalars(select(Stream).where(Stream.name > (after or "")).order_by(Stream.name).limit(limit)))
-
-
-def create(session: Session, new: NewStream) -> Stream:
-    if find(session, new.name):
-        raise ConflictError("name_taken", f"A stream is already named {new.name}.", "Choose another name.")
-    source, destination, settings = _resolve(session, new)
-    stream = Stream(
-        name=new.name,
-        source=source,
-        destination=destination,
-        settings=settings,
-        created_at=now(session),
-        updated_at=now(session),
-    )
-    session.add(stream)
-    session.flush()
-    return stream
-
-
-def change(session: Session, stream: Stream, patch: Json) -> None:
-    stream_states.require_not_deleting(stream)
+def document_of(stream: Stream) -> Json:
+    """As it would be created. What was stored before a setting existed has that setting's default."""
     ends = {"source": stream.source.name, "destination": stream.destination.name}
-    document = {"name": stream.name, **ends, **stream.settings}
-    new = parse(NewStream, merge_patch(document, without_unchanged(patch, name=stream.name)))
+    return {"name": stream.name, **ends, **StreamSettings.model_validate(stream.settings).model_dump(mode="json")}
+
+
+def create(session: Session, new: NewStream) -> list[Difference]:
+    named.require_free(session, Stream, new.name)
     source, destination, settings = _resolve(session, new)
-    if (source, destination, settings) == (stream.source, stream.destination, stream.settings):
-        return
+    stream = named.add(session, Stream(name=new.name, source=source, destination=destination, settings=settings))
+    events.record(stream, EventKind.CREATED, "The stream was created.")
+    return differences({}, new.model_dump(mode="json", exclude={"name"}, exclude_defaults=True))
+
+
+def patch(session: Session, stream: Stream, changes: Json) -> list[Difference]:
+    new = patched(NewStream, document_of(stream), without_unchanged(changes, name=stream.name))
+    for field, connector in _connectors(*_resolve(session, new)[:2]).items():
+        patched(connector.stream_settings, getattr(new, field), changes.get(field) or {}, field)
+    return replace(session, stream, new)
+
+
+def replace(session: Session, stream: Stream, new: NewStream) -> list[Difference]:
+    stream_states.require_not_deleting(stream)
+    source, destination, settings = _resolve(session, new)
+    ends = {"source": source.name, "destination": destination.name}
+    changed = differences(document_of(stream), {"name": stream.name, **ends, **settings})
+    if not changed:
+        return []
     if stream.state is not StreamState.NOT_STARTED:
-        for end, name in ends.items():
-            if getattr(new, end) != name:
-                raise fixed_once_started(end, stream.name)
-        for field, connector in _connectors(source, destination).items():
-            before, after = (parse(connector.stream_settings, found[field]) for found in (stream.settings, settings))
-            refuse_fixed_changes(before, after, stream.name, f"{field}.")
+        _refuse_fixed_changes(stream, new, settings)
         _reselect(session, stream, new)
     stream.source, stream.destination, stream.settings = source, destination, settings
-    stream.updated_at = now(session)
-    stream_states.reconfigured(stream)
+    named.revise(session, stream, changed)
+    events.record(stream, EventKind.EDITED, f"Its settings changed: {fields_of(changed)}.")
+    # Tasks never read the limits of alerts, and starting them again could cost a long read.
+    if not all(change.field.startswith("alerts.") for change in changed):
+        stream_states.reconfigured(stream)
+        stream_states.reopen(stream)
+    return changed
+
+
+def start_options(stream: Stream, given: StartOptions | None) -> StartOptions:
+    """What a start with these options would go by. A stream with a checkpoint only ever goes on from there."""
+    first = StartOptions.model_validate(stream.first_start or {})
+    if given is None or not given.model_fields_set or given == first:
+        return first
+    if not stream.follows_log and given != StartOptions():
+        message = "A stream that only backfills reads no log, and cannot go without its backfill."
+        raise InvalidError("start_options_unfit", message, "Start it with no options.")
+    if stream.checkpoint is not None or stream.state not in (StreamState.NOT_STARTED, *stream_states.AT_REST):
+        message = f"Stream {stream.name} has been started with other options, and goes on from where it is."
+        raise ConflictError("stream_already_started", message, "Start it with no options, or create another stream.")
+    return given
+
+
+def start(session: Session, stream: Stream, given: StartOptions | None) -> None:
+    options = start_options(stream, given)
+    if options != start_options(stream, None):
+        stream.first_start = options.model_dump()
+        audit.note(session, f"Start options: {options.model_dump_json()}")
+        # A start that failed before its first checkpoint has decided on their backfills already.
+        for item in session.scalars(select(StreamObject).where(StreamObject.stream_id == stream.id)).all():
+            session.delete(item)
+    stream_states.start(stream)
 
 
 def delete(session: Session, stream: Stream, *, force: bool) -> None:
     """A stream that has been started stays until a worker has cleaned up after it."""
     if force or stream.state is StreamState.NOT_STARTED:
-        session.delete(stream)
+        named.remove(session, stream)
     elif not stream.deleting:
         stream_states.begin_deletion(stream)
+
+
+def _refuse_fixed_changes(stream: Stream, new: NewStream, settings: Json) -> None:
+    for end, connection in (("source", stream.source), ("destination", stream.destination)):
+        if getattr(new, end) != connection.name:
+            raise fixed_once_started(end, stream.name)
+    refuse_fixed_changes(
+        StreamSettings.model_validate(stream.settings).backfill, new.backfill, stream.name, "backfill."
+    )
+    for field, connector in _connectors(stream.source, stream.destination).items():
+        before, after = (parse(connector.stream_settings, found[field]) for found in (stream.settings, settings))
+        refuse_fixed_changes(before, after, stream.name, f"{field}.")
 
 
 def _connectors(source: Connection, destination: Connection) -> dict[str, Connector]:
@@ -100,7 +134,7 @@ def _resolve(session: Session, new: NewStream) -> tuple[Connection, Connection, 
 
 
 def _end(session: Session, role: str, name: str, kinds: Mapping[str, Connector]) -> Connection:
-    connection = connections.find(session, name)
+    connection = named.find(session, Connection, name)
     if connection is None:
         raise InvalidError("unknown_connection", f"{role}: no connection is named {name}.", "Create it first.")
     if connection.type not in kinds:
@@ -111,7 +145,13 @@ def _end(session: Session, role: str, name: str, kinds: Mapping[str, Connector])
 
 def _reselect(session: Session, stream: Stream, new: StreamSettings) -> None:
     before, after = StreamSettings.model_validate(stream.settings).selection(), new.selection()
-    for item in session.scalars(select(StreamObject).where(StreamObject.stream_id == stream.id)).all():
+    items = session.scalars(select(StreamObject).where(StreamObject.stream_id == stream.id)).all()
+    copied = [item.name for item in items if item.generation is not None and not item.deselected]
+    if copied and not any(map(Selection(new.include).has_object, copied)):
+        message = f"include selects none of the tables that the stream copies, such as {copied[0]}."
+        fix = "Check its spelling. If they are all to go, first put them in `exclude`."
+        raise ConflictError("would_remove_every_object", message, fix)
+    for item in items:
         # For good: a table that is added again comes back as a new object.
         item.deselected |= not after.has_object(item.name)
         changed = before.excluded_columns.get(item.name, set()) ^ after.excluded_columns.get(item.name, set())

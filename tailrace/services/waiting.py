@@ -2,29 +2,27 @@
 
 from typing import NoReturn
 
-from sqlalchemy import bindparam, exists, func, or_, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
 from tailrace.core.refusals import ConflictError
 from tailrace.models import stream_states
 from tailrace.models.database import Database
-from tailrace.models.object_states import UNDER_WAY
+from tailrace.models.object_states import IS_IN_TROUBLE, IS_UNFINISHED
 from tailrace.models.tables import BackfillState, Stream, StreamObject, StreamState
 from tailrace.services import objects, streams
 
 _MOST_NAMED = 50
 _NO_TABLES = Problem(code="no_tables", message="The stream selects no table.", fix="Check `include`.").as_warning()
 _NOT_BACKFILLED = Problem(code="backfill_not_started", message="Only its changes are copied.", fix="Start a backfill.")
-_IS_UNFINISHED = or_(
-    StreamObject.backfill_state.in_(UNDER_WAY), StreamObject.generation.is_(None) & StreamObject.error.is_(None)
-)
 _OF_STREAM = StreamObject.stream_id == Stream.id
 # One statement, built once: it is run many times a second for as long as anyone waits.
 _PROGRESS = select(
+    Stream.id,
     Stream.state,
     Stream.requests_served,
-    exists().where(_OF_STREAM, ~StreamObject.deselected, _IS_UNFINISHED).label("has_unfinished"),
+    exists().where(_OF_STREAM, ~StreamObject.deselected, IS_UNFINISHED).label("has_unfinished"),
     select(func.max(StreamObject.backfill_completed_at)).where(_OF_STREAM).scalar_subquery().label("last_backfill_at"),
 ).where(Stream.name == bindparam("name"))
 
@@ -40,6 +38,8 @@ class CatchUp:
         """Raises once it is plain that waiting will not help."""
         with self._database.read() as session:
             progress = session.connection().execute(_PROGRESS, {"name": self._name}).first()
+            if progress is not None and progress.state is StreamState.COMPLETED:
+                return True
             if progress is None or progress.state not in stream_states.ACTIVE:
                 _refuse_inactive(streams.get(session, self._name))
             if progress.has_unfinished:
@@ -50,7 +50,7 @@ class CatchUp:
                 _require_no_trouble(session, streams.get(session, self._name))
                 return True
         # A row that moved while chunks were read is only in the log, so the barrier comes after the backfills.
-        with self._database.write() as session:
+        with self._database.write(progress.id) as session:
             self._request = stream_states.ask_reader(streams.get(session, self._name))
         self._last_backfill_at = progress.last_backfill_at
         return False
@@ -87,13 +87,15 @@ def _refuse_inactive(stream: Stream) -> NoReturn:
 def _stream_progress(stream: Stream) -> Problem:
     if stream.error:
         return Problem.model_validate(stream.error)
-    reached = f"is stored up to {stream.checkpoint.position['text']}" if stream.checkpoint else "has not been opened"
     code = "stream_held_up" if stream.holdup else "log_behind"
+    if not stream.follows_log:
+        return Problem(code=code, message=stream.holdup or "Its tables have not all been looked at yet.", fix="Wait.")
+    reached = f"is stored up to {stream.checkpoint.position['text']}" if stream.checkpoint else "has not been opened"
     return Problem(code=code, message=f"The log {reached}. {stream.holdup or ''}".strip(), fix="Wait.")
 
 
 def _unfinished(session: Session, stream: Stream) -> list[Problem]:
-    query = objects.selected(stream).where(_IS_UNFINISHED)
+    query = objects.selected(stream).where(IS_UNFINISHED)
     return [_object_progress(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
 
 
@@ -105,8 +107,7 @@ def _object_progress(item: StreamObject) -> Problem:
 
 
 def _require_no_trouble(session: Session, stream: Stream) -> None:
-    incomplete = StreamObject.backfill_state.in_((BackfillState.FAILED, BackfillState.STOPPED))
-    query = objects.selected(stream).where(or_(StreamObject.parked, incomplete))
+    query = objects.selected(stream).where(IS_IN_TROUBLE)
     problems = [_trouble(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
     if problems:
         message = f"The rest has caught up, but some objects are not equal to the source. {_summary(problems)}"

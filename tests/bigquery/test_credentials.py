@@ -21,7 +21,7 @@ def key():
         "project_id": "p",
         "client_email": "writer@p.example",
         "private_key": private_key.decode(),
-        "token_uri": "http://127.0.0.1/token",
+        "token_uri": "https://oauth2.googleapis.com/token",
     }
 
 

@@ -1,8 +1,18 @@
+"""Every test here runs on both kinds of control database."""
+
 import secrets
+import subprocess
 
 import pytest
 
+from tailrace.sandbox.packages import install
 from tailrace.sandbox.ports import free_port
+from tailrace.sandbox.postgresql import DEFAULT_VERSION
+
+
+@pytest.fixture(params=["sqlite", "postgresql"], autouse=True)
+def tailrace(request):
+    return request.getfixturevalue("embedded" if request.param == "sqlite" else "clustered")
 
 
 @pytest.fixture
@@ -26,3 +36,41 @@ def stream(tailrace, name, source):
         tailrace.call("POST", "/connections", body)
     yield {"name": name, "source": source["name"], "destination": destination["name"], "target": {"dataset": "d"}}
     tailrace.request("DELETE", f"/streams/{name}", force=True)
+
+
+@pytest.fixture
+def browser(tailrace, cleanup):
+    """Makes clients that each seem to come from an address of their own, as they would through a proxy."""
+
+    def make():
+        return cleanup.enter_context(tailrace.client(**{"X-Forwarded-For": f"2001:db8:{secrets.token_hex(2)}::1"}))
+
+    return make
+
+
+@pytest.fixture
+def sign_in(tailrace, browser, name):
+    """Makes the user `name`, whose password is `password-` and that, unless it has before. Returns a new session."""
+
+    def sign_in(role="viewer"):
+        login = {"name": name, "password": f"password-{name}"}
+        tailrace.request("POST", "/users", login | {"role": role})
+        client = browser()
+        client.headers["X-CSRF-Token"] = client.post("/session", json=login).raise_for_status().json()["csrf_token"]
+        return client
+
+    return sign_in
+
+
+@pytest.fixture
+def stored_bytes(tailrace):
+    """All of the control database, and the log."""
+
+    def read():
+        if url := tailrace.environment.get("TAILRACE_DATABASE_URL"):
+            stored = subprocess.check_output([install("postgresql", DEFAULT_VERSION) / "pg_dump", url])
+        else:
+            stored = b"".join(file.read_bytes() for file in tailrace.data_dir.glob("control.db*"))
+        return stored + tailrace.log_path.read_bytes()
+
+    return read

@@ -10,7 +10,7 @@ def test_a_stream_is_created_patched_and_deleted(tailrace, stream):
     created = tailrace.call("POST", "/streams", stream)
     assert (created["state"], created["include"], created["checkpoint"]) == ("not_started", ["*.*"], None)
     assert created in tailrace.call("GET", "/streams")["items"]
-    assert tailrace.call("GET", f"{path}/objects") == {"items": [], "next": None}
+    assert tailrace.call("GET", f"{path}/objects") == {"items": [], "next": None, "total": 0}
 
     changed = tailrace.call("PATCH", path, {"backfill": {"chunk_rows": 1}, "target": {"table": "{table}"}})
     assert changed["backfill"] == created["backfill"] | {"chunk_rows": 1}
@@ -29,6 +29,8 @@ def test_a_stream_is_created_patched_and_deleted(tailrace, stream):
     [
         ({"source": "absent"}, "source"),
         ({"include": ["orders"]}, "include.0"),
+        ({"exclude": ["public.cards,public.tmp"]}, "exclude.0"),
+        ({"exclude": ["public.tmp - public.cards"]}, "exclude.0"),
         ({"include": []}, "include"),
         ({"target": {}}, "target.dataset"),
         ({"target": {"dataset": "a`b"}}, "target.dataset"),

@@ -80,7 +80,7 @@ def test_a_server_that_would_wait_for_us_or_has_no_slot_left_is_refused(new_rig,
     ],
 )
 def test_a_connection_that_fails_says_what_to_correct(rig, change, code, fix):
-    rig.tailrace.call("PATCH", rig.source_path, change)
+    rig.tailrace.call("PATCH", rig.source_path, {"password": rig.password} | change)
     report = rig.tailrace.call("POST", f"{rig.source_path}/test")
     [problem] = report["problems"]
     assert (report["valid"], problem["code"], fix in problem["fix"]) == (False, code, True)

@@ -132,5 +132,6 @@ def test_wait_warns_of_what_it_does_not_count(rig):
         "sales.cache": "table_unlogged",
         "sales.orders": "backfill_not_started",
     }
-    rig.patch(include=["sale.*"])
+    rig.patch(exclude=["*.*"])
+    rig.patch(exclude=[], include=["sale.*"])
     assert [found["code"] for found in rig.wait()["warnings"]] == ["no_tables"]

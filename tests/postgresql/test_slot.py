@@ -120,12 +120,17 @@ def test_another_server_at_the_connections_address_stops_the_stream(rig, own_pos
     with other.connect() as admin:
         admin.execute(f"CREATE ROLE {rig.name} LOGIN REPLICATION PASSWORD '{rig.password}'")
         admin.execute(f"CREATE DATABASE {rig.name} OWNER {rig.name}")
-    rig.tailrace.call("PATCH", rig.source_path, {"port": other.port})
+    rig.tailrace.call("PATCH", rig.source_path, {"port": other.port, "password": rig.password})
     assert rig.trouble() == {None: "source_replaced"}
-    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.postgres.port})
+    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.postgres.port, "password": rig.password})
     rig.sql("UPDATE t SET n = 2")
     rig.post("resume")
     rig.assert_equal()
+
+    rig.tailrace.call("PATCH", rig.source_path, {"port": other.port, "password": rig.password})
+    assert rig.tailrace.call("DELETE", rig.path)["error"]["code"] == "source_replaced"
+    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.postgres.port, "password": rig.password})
+    eventually(lambda: rig.slot("slot_name") is None)
 
 
 def test_a_stream_outlives_a_crash_of_its_source(new_rig, own_postgres):

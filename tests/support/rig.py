@@ -164,6 +164,9 @@ class Rig:
     def problems(self):
         return {problem["code"]: problem for problem in self.post("validate")["problems"]}
 
+    def events(self, **filters):
+        return self.tailrace.items(f"{self.path}/events", sort="at", **filters)
+
     def leases(self):
         return self.tailrace.call("GET", f"{self.path}/leases")["items"]
 

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager, suppress
 
+import httpx
 import psutil
 
 from tailrace.core.failpoints import Failpoint
@@ -16,15 +17,33 @@ def is_alive(process):
         return False
 
 
+def variables(**settings):
+    return {f"TAILRACE_{name.upper()}": str(value) for name, value in settings.items()}
+
+
 class Server(TailraceService):
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, arguments=("serve", "--port={port}", "--data-dir={data_dir}"), **settings):
         self._failpoints = folder / "failpoints"
         self._failpoints.mkdir()
         settings["failpoints"] = self._failpoints
-        super().__init__(folder, environment={f"TAILRACE_{name.upper()}": str(v) for name, v in settings.items()})
+        super().__init__(folder, environment=variables(**settings), arguments=arguments)
 
-    def request(self, method, path, body=None, **params):
-        return self.http.request(method, f"/api/v1{path}", json=body, params=params)
+    def client(self, token=None, **headers):
+        """For someone other than the holder of the server's own token."""
+        headers |= {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, trust_env=False, timeout=120)
+
+    def token_for(self, role):
+        return self.call("POST", "/tokens", {"name": role, "role": role})["token"]
+
+    def items(self, path, **params):
+        return self.call("GET", path, **params)["items"]
+
+    def readiness(self):
+        return self.http.get("/readyz").json()
+
+    def request(self, method, path, body=None, headers=None, **params):
+        return self.http.request(method, f"/api/v1{path}", json=body, params=params, headers=headers)
 
     def call(self, method, path, body=None, **params):
         response = self.request(method, path, body, **params)
@@ -36,6 +55,10 @@ class Server(TailraceService):
         assert response.is_client_error, response.text
         assert response.headers["content-type"] == "application/problem+json"
         return response.json()
+
+    @property
+    def is_running(self):
+        return self._process is not None
 
     def processes(self):
         server = psutil.Process(self.pid)

@@ -3,8 +3,10 @@ import time
 
 def eventually(observe, holds=bool, seconds=60):
     """Polls until `holds` is true of what `observe` returns, and returns that."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not holds(seen := observe()):
-        assert time.monotonic() < deadline, f"after {seconds} s, still: {seen!r}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"after {seconds} s, still: {seen!r}"
+        # Asking costs the server time, which the other tests need.
+        time.sleep(min(0.25, 0.02 + waited / 20))
     return seen

@@ -15,9 +15,17 @@ def scale(full_size):
     return 10 if full_size else 1
 
 
-def initialize(rig, scale):
+@pytest.fixture
+def thinning(full_size):
+    return 1 if full_size else 10
+
+
+def initialize(rig, scale, thinning=1):
+    """pgbench makes no fewer than 100,000 accounts. Of every `thinning`, one is kept."""
     command = [rig.postgres.programs / "pgbench", "--initialize", f"--scale={scale}", "--quiet", rig.conninfo]
     subprocess.run(command, check=True, capture_output=True)
+    if thinning > 1:
+        rig.sql(f"DELETE FROM pgbench_accounts WHERE aid % {thinning} > 0; ANALYZE pgbench_accounts")
 
 
 @contextmanager
@@ -55,22 +63,22 @@ def test_pgbench_ends_equal_to_its_source(rig, scale):
 
 
 @pytest.mark.timeout(900)
-def test_pgbench_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrace, scale):
+def test_pgbench_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrace, scale, thinning):
     rig = new_rig(tailrace=own_tailrace(lease_seconds=3))
-    initialize(rig, scale)
+    initialize(rig, scale, thinning)
     with writing(rig, rate=50 * scale):
         with rig.tailrace.killing_at_every_failpoint():
-            rig.start(backfill={"chunk_rows": 5_000 * scale})
+            rig.start(backfill={"chunk_rows": 5_000 * scale // thinning})
         rig.wait(timeout=600)
     assert_copied(rig)
 
 
 @pytest.mark.timeout(900)
-def test_five_streams_run_at_once_on_default_settings(new_rig, own_tailrace):
+def test_five_streams_run_at_once_on_default_settings(new_rig, own_tailrace, thinning):
     tailrace = own_tailrace()
     rigs = [new_rig(tailrace=tailrace) for _ in range(5)]
     for rig in rigs:
-        initialize(rig, scale=1)
+        initialize(rig, scale=1, thinning=thinning)
     with ExitStack() as traffic:
         for rig in rigs:
             traffic.enter_context(writing(rig, rate=50))

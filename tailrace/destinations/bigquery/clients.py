@@ -14,7 +14,8 @@ from google.cloud.bigquery_storage_v1.services.big_query_write.transports import
 from google.oauth2 import service_account
 
 from tailrace.core.errors import NeedsPersonError, Problem
-from tailrace.destinations.bigquery.config import BigQueryConfig
+from tailrace.destinations.bigquery.config import BigQueryConfig, split_address
+from tailrace.network.addresses import AddressPolicy
 
 _SCOPES = ["https://www.googleapis.com/auth/bigquery"]
 _APPEND_ROWS = "/google.cloud.bigquery.storage.v1.BigQueryWrite/AppendRows"
@@ -54,19 +55,25 @@ def load_credentials(config: BigQueryConfig) -> Credentials:
 
 
 class Clients:
-    def __init__(self, config: BigQueryConfig) -> None:
+    def __init__(self, config: BigQueryConfig, policy: AddressPolicy) -> None:
         self._config = config
+        self._policy = policy
 
     @cached_property
     def rest(self) -> bigquery.Client:
         emulator = self._config.emulator
-        options = {"api_endpoint": f"http://{emulator.rest}"} if emulator else None
-        return bigquery.Client(self._config.project_id, self._credentials, client_options=options)
+        options = {"api_endpoint": f"http://{self._resolved(emulator.rest)}"} if emulator else None
+        client = bigquery.Client(self._config.project_id, self._credentials, client_options=options)
+        # A redirect could lead to an address that is denied.
+        client._http.max_redirects = 0
+        return client
 
     @cached_property
     def channel(self) -> grpc.Channel:
         if emulator := self._config.emulator:
-            return grpc.insecure_channel(emulator.grpc, [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)])
+            return grpc.insecure_channel(
+                self._resolved(emulator.grpc), [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)]
+            )
         return BigQueryWriteGrpcTransport.create_channel(
             "bigquerystorage.googleapis.com:443", credentials=self._credentials, options=_CHANNEL_OPTIONS
         )
@@ -79,6 +86,11 @@ class Clients:
     @cached_property
     def _credentials(self) -> Credentials:
         return load_credentials(self._config)
+
+    def _resolved(self, address: str) -> str:
+        host, port = split_address(address)
+        first = min(self._policy.resolve(host), key=lambda found: ":" in found)
+        return f"[{first}]:{port}" if ":" in first else f"{first}:{port}"
 
     def close(self) -> None:
         for name in ("rest", "channel"):

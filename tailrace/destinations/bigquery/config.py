@@ -4,9 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from tailrace.core.config import Config, Secret, Text
+from tailrace.core.config import Config, Secret, Text, in_words
+from tailrace.core.connection import ConnectionConfig
 
-Address = Annotated[str, Field(pattern=r"^[A-Za-z0-9._\-\[\]:]+:\d{1,5}$", max_length=300, description="host:port")]
+Address = Annotated[str, Field(pattern=r"^[A-Za-z0-9._\-\[\]:]+:\d{1,5}$", max_length=300), in_words("host:port")]
+_GOOGLES = {
+    "token_uri": ("https://oauth2.googleapis.com/token", "https://accounts.google.com/o/oauth2/token"),
+    "universe_domain": ("googleapis.com",),
+}
 
 
 class Emulator(Config):
@@ -16,7 +21,7 @@ class Emulator(Config):
     grpc: Address
 
 
-class BigQueryConfig(Config):
+class BigQueryConfig(ConnectionConfig):
     """With neither kind of key, the worker's application default credentials are used."""
 
     fixed_once_started = ("project_id",)
@@ -35,12 +40,18 @@ class BigQueryConfig(Config):
     @classmethod
     def _service_account_only(cls, value: SecretStr | None) -> SecretStr | None:
         # Google's other kinds of credential file can name programs to run and addresses to call.
+        if value is None:
+            return None
         try:
-            if value is None or json.loads(value.get_secret_value())["type"] == "service_account":
-                return value
-        except (ValueError, KeyError, TypeError, RecursionError):
-            pass
-        raise ValueError("must be the whole JSON of a service account's key")
+            key = json.loads(value.get_secret_value())
+        except (ValueError, RecursionError):
+            key = None
+        if not isinstance(key, dict) or key.get("type") != "service_account":
+            raise ValueError("must be the whole JSON of a service account's key")
+        for name, allowed in _GOOGLES.items():
+            if key.get(name, allowed[0]) not in allowed:
+                raise ValueError(f"must be a key as Google issued it, whose {name} is {allowed[0]}")
+        return value
 
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:
@@ -48,13 +59,26 @@ class BigQueryConfig(Config):
             raise ValueError("give only one of credentials_json, credentials_file and emulator")
         return self
 
+    def hosts(self) -> dict[str, str]:
+        return {f"emulator.{name}": split_address(address)[0] for name, address in self.emulator or ()}
+
+    def borrowed_from_host(self) -> list[str]:
+        if self.credentials_json or self.emulator:
+            return []
+        return ["credentials_file" if self.credentials_file else "the workers' own Google identity"]
+
+
+def split_address(address: str) -> tuple[str, str]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), port
+
 
 class BigQueryTarget(Config):
     """A stream's `target`."""
 
     fixed_once_started = ("dataset", "table", "write_mode")
 
-    dataset: str = Field(pattern=r"^[A-Za-z0-9_]{1,1024}$")
+    dataset: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,1024}$"), in_words("letters, digits and _ only")]
     table: Text = Field("{schema}_{table}", description="Each table's name, from {schema} and {table}.")
     write_mode: Literal["merge"] = "merge"
     location: str | None = Field(None, pattern=r"^[A-Za-z0-9-]{1,64}$", description="For a new dataset.")

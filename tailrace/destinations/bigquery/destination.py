@@ -17,6 +17,7 @@ from tailrace.destinations.bigquery.config import BigQueryConfig, BigQueryTarget
 from tailrace.destinations.bigquery.errors import classified, unavailable
 from tailrace.destinations.bigquery.tables import CALL, Tables
 from tailrace.destinations.bigquery.writer import BigQueryWriter
+from tailrace.network.addresses import AddressPolicy
 
 _CONNECT_SECONDS = 5
 
@@ -38,17 +39,22 @@ class BigQueryDestination:
     longest_read_seconds = 36 * 3600.0
 
     def __init__(
-        self, config: BigQueryConfig, target: BigQueryTarget, stream: StreamIdentity, ordering_fields: Sequence[Column]
+        self,
+        config: BigQueryConfig,
+        policy: AddressPolicy,
+        target: BigQueryTarget,
+        stream: StreamIdentity,
+        ordering_fields: Sequence[Column],
     ) -> None:
         self._project = config.project_id
         self._target = target
         self._ordering_fields = ordering_fields
-        self._clients = Clients(config)
+        self._clients = Clients(config, policy)
         self._tables = Tables(self._clients, stream, ordering_fields, target.location)
 
     @staticmethod
-    def check_connection(config: BigQueryConfig) -> list[Problem]:
-        with closing(Clients(config)) as clients:
+    def check_connection(config: BigQueryConfig, policy: AddressPolicy) -> list[Problem]:
+        with closing(Clients(config, policy)) as clients:
             return _check_access(clients)
 
     def check(self) -> list[Problem]:

@@ -54,7 +54,8 @@ class BigQueryWriter:
             self._count(len(rows), 1)
             acknowledgements.append(target.stream.send(rows))
             acknowledgements[-1].add_done_callback(partial(self._on_answer, len(rows)))
-        return Receipt(batch.table.name, len(batch), encoded.unconverted_values, acknowledgements)
+        size = sum(map(len, encoded.requests))
+        return Receipt(batch.table.name, len(batch), size, encoded.unconverted_values, acknowledgements)
 
     def is_full(self) -> bool:
         return (

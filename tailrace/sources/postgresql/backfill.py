@@ -42,12 +42,16 @@ SELECT pid FROM pg_locks WHERE CASE WHEN NOT granted THEN pg_blocking_pids(pid) 
 """
 
 
+def has_ordered_key(table: TableSchema) -> bool:
+    return bool(table.key) and all(column.native["operators"] == "pg_catalog" for column in table.key_columns)
+
+
 def plan(connection: Connection, table: TableSchema, *, chunked: bool) -> BackfillPlan:
     explained = one_value(connection, sql.SQL("EXPLAIN (FORMAT json) SELECT FROM {}").format(table_reference(table)))
     estimate = int(explained[0]["Plan"]["Plan Rows"])
     if not chunked or _rows_move_unlogged(connection, table):
         return BackfillPlan({}, estimate)
-    if table.key and all(column.native["operators"] == "pg_catalog" for column in table.key_columns):
+    if has_ordered_key(table):
         last = _key_at(connection, table, sql.SQL(""), descending=True, offset=0)
         return BackfillPlan({"after": None, "through": last} if last else None, estimate)
     with connection.transaction():

@@ -39,10 +39,19 @@ class ServerChecks:
         self._facts: Any = one_row(connection, _FACTS, [self._hosting.replication_role])
 
     def server(self) -> Iterator[Problem]:
-        facts, hosting = self._facts, self._hosting
         if self._connection.info.server_version < _OLDEST_VERSION:
             message = "PostgreSQL 13 or later is needed."
             yield Problem(code="version_too_old", message=message, fix="Upgrade the server.")
+        if self._facts.encoding == "SQL_ASCII":
+            yield Problem(
+                code="encoding_unchecked",
+                message="The database's encoding is SQL_ASCII: text that is not UTF-8 will stop the stream.",
+                fix="Keep its text in UTF-8, or move to a database with a real encoding.",
+                severity="warning",
+            )
+
+    def log(self) -> Iterator[Problem]:
+        facts, hosting = self._facts, self._hosting
         if facts.is_standby:
             message = "The server is a standby."
             yield Problem(code="server_is_standby", message=message, fix="Connect to the primary.")
@@ -61,13 +70,6 @@ class ServerChecks:
                 "synchronous_standby_names",
                 "your_standby_name",
                 restarts=False,
-            )
-        if facts.encoding == "SQL_ASCII":
-            yield Problem(
-                code="encoding_unchecked",
-                message="The database's encoding is SQL_ASCII: text that is not UTF-8 will stop the stream.",
-                fix="Keep its text in UTF-8, or move to a database with a real encoding.",
-                severity="warning",
             )
 
     def role(self) -> Iterator[Problem]:
@@ -135,4 +137,4 @@ def user_publication_problem(name: str, found: Any) -> Problem | None:
 
 def _would_wait_for_us(standby_names: str) -> bool:
     names = {name.strip('"').lower() for name in re.findall(r'"[^"]*"|[^\s,()]+', standby_names)}
-    return bool(names & {"*", APPLICATION_NAME})
+    return any(name == "*" or re.fullmatch(f"{APPLICATION_NAME}(_[0-9a-f]{{16}})?", name) for name in names)

@@ -2,18 +2,37 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailrace.core.config import Config, Secret, Text
+from tailrace.core.config import Config, Port, Text
+from tailrace.core.schema import Json
+from tailrace.network.config import Certificates, PrivateKey, ServerConfig
 
 
-class PostgresConfig(Config):
+class PostgresConfig(ServerConfig):
     fixed_once_started = ("database",)
 
-    host: Text
-    port: int = Field(5432, ge=1, le=65535)
+    port: Port = 5432
     database: Text
-    username: Text
-    password: Secret | None = None
-    ssl_mode: Literal["disable", "prefer", "require"] = "prefer"
+    ssl_mode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] = Field(
+        "prefer", description="verify-ca checks who signed the server's certificate; verify-full also its name."
+    )
+    ssl_ca: Certificates | None = Field(None, description="For verify-full, the public authorities by default.")
+    ssl_client_certificate: Certificates | None = None
+    ssl_client_key: PrivateKey | None = None
+
+    @model_validator(mode="after")
+    def _tls_fits_together(self) -> Self:
+        if self.ssl_ca and not self.ssl_mode.startswith("verify"):
+            raise ValueError("ssl_ca is only checked when ssl_mode is verify-full or verify-ca")
+        if self.ssl_mode == "verify-ca" and not self.ssl_ca:
+            raise ValueError("ssl_mode verify-ca needs ssl_ca")
+        if self.ssl_client_key and not self.ssl_client_certificate:
+            raise ValueError("ssl_client_key needs ssl_client_certificate")
+        if self.ssl_client_certificate and self.ssl_mode == "disable":
+            raise ValueError("a client certificate cannot be used when ssl_mode is disable")
+        return self
+
+    def recipient(self) -> Json:
+        return super().recipient() | {"ssl_mode": self.ssl_mode, "ssl_ca": self.ssl_ca}
 
 
 class PostgresOptions(Config):

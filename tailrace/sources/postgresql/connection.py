@@ -1,6 +1,5 @@
 """Connections whose text formats are pinned, and raw COPY on top of libpq."""
 
-import os
 import selectors
 import time
 from typing import Any
@@ -9,12 +8,18 @@ import psycopg
 from psycopg import pq
 from psycopg.rows import namedtuple_row
 
+from tailrace.network.addresses import AddressPolicy
+from tailrace.network.route import Route
 from tailrace.sources.postgresql.config import PostgresConfig
+from tailrace.sources.postgresql.tls import NO_FILE, tls_parameters
 
 Connection = psycopg.Connection[Any]
 
 APPLICATION_NAME = "tailrace"
 _GATHER_SECONDS = 0.004
+_RECORDS_AT_ONCE = 128
+# No wait is endless: the rest of a TLS record can lie decrypted in OpenSSL, where polling the socket does not see it.
+_RECHECK_SECONDS = 0.02
 
 # Values travel as text, and a role or database may set any of these otherwise.
 _SETTINGS = {
@@ -46,17 +51,49 @@ _APPLY_SETTINGS = (
 )
 
 
-def connect(config: PostgresConfig, *, replication: bool = False) -> Connection:
-    connection = psycopg.connect(
-        host=config.host,
-        port=config.port,
+class Server:
+    """Opens connections to one source."""
+
+    def __init__(self, config: PostgresConfig, policy: AddressPolicy) -> None:
+        self._config = config
+        self._route = Route(config, policy)
+
+    def connect(self, *, replication: bool = False) -> Connection:
+        config = self._config
+        addresses, port = ([""], config.port) if config.is_socket else self._route.next_hop()
+        try:
+            with tls_parameters(config) as tls:
+                # The name is only there for the certificate to be checked against.
+                where = {
+                    "host": ",".join([config.host] * len(addresses)),
+                    "hostaddr": ",".join(addresses),
+                    "port": port,
+                }
+                connection = _connect(config, where | tls, replication=replication)
+        except psycopg.OperationalError:
+            self._route.blame_tunnel()
+            raise
+        try:
+            connection.execute(_APPLY_SETTINGS)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def close(self) -> None:
+        self._route.close()
+
+
+def _connect(config: PostgresConfig, parameters: dict[str, Any], *, replication: bool) -> Connection:
+    return psycopg.connect(
+        **parameters,
         dbname=config.database,
         user=config.username,
         password=config.password.get_secret_value() if config.password else "",
-        # The host's own ~/.pgpass must not lend its passwords to a stored connection.
-        passfile=os.path.join(os.devnull, "none"),
-        sslmode=config.ssl_mode,
+        # The worker's own passwords and Kerberos tickets must not be lent to a stored connection.
+        passfile=NO_FILE,
         gssencmode="disable",
+        require_auth="!gss,!sspi",
         replication="database" if replication else "false",
         application_name=APPLICATION_NAME,
         client_encoding="UTF8",
@@ -69,12 +106,6 @@ def connect(config: PostgresConfig, *, replication: bool = False) -> Connection:
         prepare_threshold=None,
         row_factory=namedtuple_row,
     )
-    try:
-        connection.execute(_APPLY_SETTINGS)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
 
 
 def one_row(connection: Connection, query: Any, parameters: Any = None) -> Any:
@@ -97,7 +128,15 @@ class RawCopy:
         self.flush()
         self._next_result()
 
-    def wait_for_input(self, timeout: float | None) -> None:
+    def take_input(self) -> bool:
+        """Returns whether more has arrived. Over TLS one read gives one record, which may be a single change."""
+        for _ in range(_RECORDS_AT_ONCE if self.pgconn.ssl_in_use else 1):
+            self.pgconn.consume_input()
+            if not self._selector.select(0):
+                return False
+        return True
+
+    def wait_for_input(self, timeout: float = _RECHECK_SECONDS) -> None:
         self._selector.select(timeout)
         self.pgconn.consume_input()
 
@@ -105,7 +144,7 @@ class RawCopy:
         """For bulk data: being woken for each packet would cost both ends more than a short sleep does."""
         if not self._selector.select(0):
             time.sleep(_GATHER_SECONDS)
-            self._selector.select()
+            self._selector.select(_RECHECK_SECONDS)
         self.pgconn.consume_input()
 
     def flush(self) -> None:
@@ -120,7 +159,7 @@ class RawCopy:
 
     def _next_result(self) -> pq.abc.PGresult | None:
         while self.pgconn.is_busy():
-            self.wait_for_input(None)
+            self.wait_for_input()
         result = self.pgconn.get_result()
         if result is not None and result.status == pq.ExecStatus.FATAL_ERROR:
             raise psycopg.errors.error_from_result(result)

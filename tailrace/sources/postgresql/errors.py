@@ -21,7 +21,16 @@ _PERMISSION_DENIED = "42501"
 _NOT_UTF8 = ("22021", "22P05")
 
 # libpq gives no SQLSTATE for a refused connection, only the server's sentence.
+_CLIENT_CERTIFICATE = "Give the connection an ssl_client_certificate that the server trusts, and its ssl_client_key."
 _REFUSALS = {
+    "certificate verify failed": "Set ssl_ca to the authority that signed the certificate, and check its dates.",
+    "does not match host name": "Use a host that the certificate names, or ssl_mode verify-ca.",
+    "client certificate": _CLIENT_CERTIFICATE,
+    "private key file": _CLIENT_CERTIFICATE,
+    "certificate authentication failed": _CLIENT_CERTIFICATE,
+    "alert unknown ca": _CLIENT_CERTIFICATE,
+    "certificate expired": _CLIENT_CERTIFICATE,
+    "authentication method requirement": "Let the role sign in with a password or a certificate, not with Kerberos.",
     "password authentication failed": "Correct the connection's username or password.",
     "no password supplied": "Give the connection a password.",
     "pg_hba.conf": "Allow this host and role in pg_hba.conf, then reload the server.",

@@ -81,7 +81,7 @@ class Receiver:
             self._error = error
 
     def _step(self) -> None:
-        self._copy.pgconn.consume_input()
+        has_more = self._copy.take_input()
         received = self._take_messages()
         now = time.monotonic()
         if received:
@@ -93,7 +93,7 @@ class Receiver:
         self._keep_in_touch(ask_for_reply=True)
         if not self._has_news:
             self._copy.wait_for_input(0.05)
-        elif received < _WORTHWHILE_READ_BYTES:
+        elif received < _WORTHWHILE_READ_BYTES and not has_more:
             time.sleep(_GATHER_SECONDS if received else 0.003)
 
     def _take_messages(self) -> int:

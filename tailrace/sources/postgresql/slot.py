@@ -1,5 +1,7 @@
 """The replication slot: making it, dropping it, and proving that it still holds the checkpoint."""
 
+import re
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +10,16 @@ import psycopg
 from tailrace.core.errors import NeedsPersonError, Problem, TransientError
 from tailrace.core.position import Position
 from tailrace.core.schema import Json
-from tailrace.sources.postgresql.connection import Connection, one_row
-from tailrace.sources.postgresql.lsn import lsn_of, parse_lsn
+from tailrace.core.source import LogRetention
+from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.sources.postgresql.lsn import lsn_of, parse_lsn, position_at
 
 _SLOT = """
 SELECT plugin, database = current_database() AS in_this_database, active_pid,
        wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL AS lost,
        confirmed_flush_lsn::text AS confirmed,
-       CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - restart_lsn)::bigint END AS retained_bytes
+       CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - restart_lsn)::bigint END AS retained_bytes,
+       safe_wal_size AS bytes_left, (SELECT application_name FROM pg_stat_activity WHERE pid = active_pid) AS reader
 FROM pg_replication_slots s WHERE slot_name = %s
 """
 _OLDEST_WRITER = """
@@ -26,6 +30,25 @@ LEFT JOIN pg_prepared_xacts p ON p.transaction = l.transactionid
 WHERE l.locktype = 'transactionid' AND l.mode = 'ExclusiveLock' AND l.granted
 ORDER BY age(l.transactionid) DESC LIMIT 1
 """
+# Nothing ties a catalogue row to an LSN, but every transaction that the slot can still decode is past its catalog_xmin.
+_ALTERED = """
+SELECT t.oid FROM unnest(%(tables)s::oid[]) AS t (oid), pg_replication_slots s
+WHERE s.slot_name = %(slot)s AND EXISTS (
+    SELECT FROM (
+        SELECT xmin AS transaction FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0
+        UNION ALL SELECT i.xmin FROM pg_inherits i WHERE i.inhrelid IN (SELECT relid FROM pg_partition_tree(t.oid))
+        UNION ALL SELECT p.xmin FROM pg_publication p WHERE p.pubname = ANY(%(publications)s)
+        UNION ALL SELECT r.xmin FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+                  WHERE r.prrelid = t.oid AND p.pubname = ANY(%(publications)s)
+    ) AS written WHERE age(transaction) BETWEEN 0 AND age(s.catalog_xmin))
+"""
+ALTERED_SINCE_SLOT = Problem(
+    code="altered_since_position",
+    message="Its columns, partitions or publication may have changed since the log that is to be read was written. "
+    "With no backfill, its copy could then be wrong.",
+    fix="Start with a backfill. If you know that nothing changed after the position, force the start.",
+)
+_EVICTION_SECONDS = 3
 START_AFRESH = "Delete the stream and its destination tables, then create it again to copy everything afresh."
 
 
@@ -84,6 +107,41 @@ class Slot:
         message = f"Slot {self.name} {cause}. Changes after {checkpoint.text} cannot be read."
         raise NeedsPersonError(Problem(code="slot_lost", message=message, fix=START_AFRESH))
 
+    def locate(self, connection: Connection, replication: Connection, text: str) -> Position:
+        if not re.fullmatch(r"[0-9A-Fa-f]{1,8}/[0-9A-Fa-f]{1,8}", text):
+            raise _bad_position("The position is not an LSN.", "Write it as pg_current_wal_lsn() does: 0/16B3748.")
+        if self.is_ours:
+            fix = "Name a slot that was made before the position in source_options, or start with no position."
+            raise _bad_position("PostgreSQL can only read its log back through a slot that already exists.", fix)
+        (identity, flushed), wanted, oldest = identify(replication), parse_lsn(text), self.ensure(connection)
+        if not oldest <= wanted <= flushed:
+            offered = f"{position_at(oldest).text} to {position_at(flushed).text}"
+            raise _bad_position(f"Slot {self.name} offers the log from {offered}.", "Choose a position in that range.")
+        return position_at(wanted, identity)
+
+    def altered_since(self, connection: Connection, tables: list[int], publications: list[str]) -> set[int]:
+        parameters = {"slot": self.name, "tables": tables, "publications": publications}
+        return set() if self.is_ours else {row.oid for row in connection.execute(_ALTERED, parameters)}
+
+    def evict(self, connection: Connection, reader: str) -> None:
+        """A frozen or cut-off reader would keep the slot until wal_sender_timeout. Nobody else's session is ended."""
+        found = self.find(connection)
+        if found is None or found.reader != reader:
+            return
+        connection.execute("SELECT pg_terminate_backend(%s)", [found.active_pid])
+        deadline = time.monotonic() + _EVICTION_SECONDS
+        while getattr(self.find(connection), "active_pid", None) == found.active_pid and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def retention(self, connection: Connection) -> LogRetention:
+        found = self.find(connection)
+        if found is None or found.lost:
+            return LogRetention(0, 1.0)
+        if found.bytes_left is None or found.retained_bytes is None:
+            return LogRetention(found.retained_bytes, None)
+        limit = max(1, found.retained_bytes + max(0, found.bytes_left))
+        return LogRetention(found.retained_bytes, found.retained_bytes / limit)
+
     def drop(self, connection: Connection) -> None:
         found = self.find(connection)
         if found is None:
@@ -92,6 +150,16 @@ class Slot:
             # Only a reader of this stream uses our slot, and its lease is over.
             connection.execute("SELECT pg_terminate_backend(%s)", [found.active_pid])
         connection.execute("SELECT pg_drop_replication_slot(%s)", [self.name])
+
+    def check_not_left_elsewhere(self, connection: Connection, checkpoint: Position) -> None:
+        try:
+            system = one_value(connection, "SELECT system_identifier::text FROM pg_control_system()")
+        except psycopg.errors.InsufficientPrivilege:
+            return
+        if system != checkpoint.native["system"]:
+            message = f"The connection now leads to another server than the one that has slot {self.name}."
+            fix = "Point it back. If that server is gone, or you have dropped the slot there, delete with `force`."
+            raise NeedsPersonError(Problem(code="source_replaced", message=message, fix=fix))
 
 
 def identify(replication: Connection) -> tuple[Json, int]:
@@ -111,6 +179,10 @@ def check_same_server(replication: Connection, checkpoint: Position) -> None:
     message = f"The source {cause} the one read up to {checkpoint.text}, so its log does not continue ours."
     fix = f"Point the connection back at that server. Failing that: {START_AFRESH}"
     raise NeedsPersonError(Problem(code="source_replaced", message=message, fix=fix))
+
+
+def _bad_position(message: str, fix: str) -> NeedsPersonError:
+    return NeedsPersonError(Problem(code="position_unavailable", message=message, fix=fix))
 
 
 def _blocked(writer: Any) -> Problem:

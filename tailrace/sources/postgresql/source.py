@@ -1,9 +1,10 @@
 """PostgreSQL behind the Source protocol."""
 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pyarrow.compute as pc
+from psycopg import sql
 
 from tailrace.core.batch import ChangeBatch, LogOrigin
 from tailrace.core.errors import COPY_AGAIN, NeedsPersonError, ObjectError, Problem, TailraceError
@@ -11,18 +12,19 @@ from tailrace.core.identity import StreamIdentity
 from tailrace.core.position import Position
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema, object_name
 from tailrace.core.selection import Selection
-from tailrace.core.source import BackfillPlan, Log
+from tailrace.core.source import BackfillPlan, Log, LogRetention
+from tailrace.network.addresses import AddressPolicy
 from tailrace.sources.postgresql import backfill, fence, publication
 from tailrace.sources.postgresql.catalog import read_catalog
 from tailrace.sources.postgresql.checks import ServerChecks, user_publication_problem
 from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
-from tailrace.sources.postgresql.connection import Connection, connect, one_value
+from tailrace.sources.postgresql.connection import APPLICATION_NAME, Connection, Server, one_value
 from tailrace.sources.postgresql.decoder import ORDERING_FIELDS
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.log import PostgresLog
 from tailrace.sources.postgresql.lsn import position_at
 from tailrace.sources.postgresql.partitions import partition_change
-from tailrace.sources.postgresql.slot import Slot, check_same_server, identify
+from tailrace.sources.postgresql.slot import ALTERED_SINCE_SLOT, Slot, check_same_server, identify
 from tailrace.sources.postgresql.tables import Surroundings, TableJudge
 from tailrace.sources.postgresql.unlogged import unlogged_change
 
@@ -30,11 +32,21 @@ from tailrace.sources.postgresql.unlogged import unlogged_change
 class PostgresSource:
     ordering_fields: Sequence[Column] = ORDERING_FIELDS
 
-    def __init__(self, config: PostgresConfig, options: PostgresOptions, stream: StreamIdentity) -> None:
-        self._config = config
+    def __init__(
+        self,
+        config: PostgresConfig,
+        policy: AddressPolicy,
+        options: PostgresOptions,
+        stream: StreamIdentity,
+        *,
+        follows_log: bool,
+    ) -> None:
+        self._server = Server(config, policy)
         self._options = options
+        self._follows_log = follows_log
         # The stream's id is in these names, so whatever bears them is ours to drop.
         own_name = f"tailrace_{stream.name.lower().replace('-', '_')[:24]}_{stream.id}"
+        self._reader_name = f"{APPLICATION_NAME}_{stream.id}"
         self._slot = Slot(options.slot or own_name, is_ours=options.slot is None)
         self._own = publication.OwnPublications(own_name)
         self._publications = [options.publication] if options.publication else self._own.names
@@ -42,41 +54,43 @@ class PostgresSource:
         self._reading: set[int] = set()
 
     @staticmethod
-    def check_connection(config: PostgresConfig) -> list[Problem]:
-        with classified(), connect(config) as connection:
+    def check_connection(config: PostgresConfig, policy: AddressPolicy) -> list[Problem]:
+        with closing(Server(config, policy)) as server, classified(), server.connect() as connection:
             checks = ServerChecks(connection)
-            return [*checks.server(), *checks.role()]
+            return [*checks.server(), *checks.log(), *checks.role()]
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         """Reuses a connection only after a clean end: any other may have left it inside a COPY."""
         with classified():
-            connection = self._idle.pop() if self._idle else connect(self._config)
+            connection = self._idle.pop() if self._idle else self._server.connect()
             try:
                 yield connection
             except BaseException:
                 connection.close()
-                self.close()
+                self._close_idle()
                 raise
             self._idle.append(connection)
 
     def check(self) -> list[Problem]:
         with self._connection() as connection:
             checks = ServerChecks(connection)
-            problems = [*checks.server(), *checks.role(), *checks.slot(self._slot)]
+            if not self._follows_log:
+                return list(checks.server())
+            problems = [*checks.server(), *checks.log(), *checks.role(), *checks.slot(self._slot)]
             can_stream = all(problem.severity == "warning" for problem in problems)
             problems += checks.publication(self._options.publication)
             is_streaming = (slot := self._slot.find(connection)) and slot.active_pid
         if can_stream and not is_streaming:
             try:
                 with classified():
-                    connect(self._config, replication=True).close()
+                    self._server.connect(replication=True).close()
             except TailraceError as error:
                 problems.append(error.problem)
         return problems
 
     def tables(self, selection: Selection) -> list[SourceTable]:
-        users = self._options.publication
+        users = self._options.publication if self._follows_log else None
         with self._connection() as connection, connection.transaction():
             connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             relations, types = read_catalog(connection, selection)
@@ -93,6 +107,7 @@ class PostgresSource:
                 types=types,
                 user_publication=found,
                 inserts_only_allowed=self._options.keyless_tables == "inserts_only",
+                follows_log=self._follows_log,
             )
         return [
             TableJudge(
@@ -105,7 +120,7 @@ class PostgresSource:
         ]
 
     def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
-        if self._options.publication:
+        if self._options.publication or not self._follows_log:
             return {}
         with self._connection() as connection:
             return self._own.publish(connection, tables)
@@ -121,7 +136,7 @@ class PostgresSource:
             return partition_change(connection, stored, current)
 
     def check_position(self, checkpoint: Position) -> None:
-        with classified(), connect(self._config, replication=True) as replication:
+        with classified(), self._server.connect(replication=True) as replication:
             check_same_server(replication, checkpoint)
         with self._connection() as connection:
             self._slot.check_holds(connection, checkpoint)
@@ -129,10 +144,23 @@ class PostgresSource:
                 if not publication.find_publication(connection, name):
                     raise publication.lost(f"Publication {name} is gone.")
 
+    def locate(self, text: str) -> Position:
+        with self._connection() as connection, self._server.connect(replication=True) as replication:
+            return self._slot.locate(connection, replication, text)
+
+    def check_past(self, tables: Sequence[TableSchema]) -> list[Problem]:
+        with self._connection() as connection:
+            altered = self._slot.altered_since(
+                connection, [table.native["oid"] for table in tables], self._publications
+            )
+        return [ALTERED_SINCE_SLOT.about(table.name) for table in tables if table.native["oid"] in altered]
+
     def open_log(self, checkpoint: Position | None) -> Log:
         with self._connection() as connection:
-            replication = connect(self._config, replication=True)
+            self._slot.evict(connection, self._reader_name)
+            replication = self._server.connect(replication=True)
             try:
+                replication.execute(sql.SQL("SET application_name = {}").format(self._reader_name))
                 start = checkpoint or position_at(self._slot.ensure(connection), identify(replication)[0])
                 log = PostgresLog(replication, self._slot.name, self._publications, start)
             except BaseException:
@@ -147,10 +175,9 @@ class PostgresSource:
             raise
         return log
 
-    def retained_log_bytes(self) -> int | None:
+    def log_retention(self) -> LogRetention:
         with self._connection() as connection:
-            slot = self._slot.find(connection)
-        return None if slot is None else slot.retained_bytes
+            return self._slot.retention(connection)
 
     def barrier(self) -> Position:
         with self._connection() as connection:
@@ -166,6 +193,8 @@ class PostgresSource:
         return holder and f"Waiting for {holder} at the source to end."
 
     def plan_backfill(self, table: TableSchema, *, chunked: bool) -> BackfillPlan:
+        # An update can move a row to a page that has been read, and only the log would make up for that.
+        chunked = chunked and (self._follows_log or backfill.has_ordered_key(table))
         with self._connection() as connection:
             return backfill.plan(connection, table, chunked=chunked)
 
@@ -202,13 +231,19 @@ class PostgresSource:
             with self._connection() as connection:
                 backfill.give_way(connection, self._reading)
 
-    def clean_up(self) -> None:
-        if not self._slot.is_ours:
+    def clean_up(self, checkpoint: Position | None) -> None:
+        if not self._slot.is_ours or not self._follows_log:
             return
         with self._connection() as connection:
             self._slot.drop(connection)
             self._own.drop(connection)
+            if checkpoint is not None:
+                self._slot.check_not_left_elsewhere(connection, checkpoint)
 
     def close(self) -> None:
+        self._close_idle()
+        self._server.close()
+
+    def _close_idle(self) -> None:
         while self._idle:
             self._idle.pop().close()

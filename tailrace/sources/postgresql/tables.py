@@ -23,6 +23,7 @@ class Surroundings:
     user_publication: Any
     """The user's publication, if the stream reads one and it exists."""
     inserts_only_allowed: bool
+    follows_log: bool
 
 
 class TableJudge:
@@ -42,13 +43,16 @@ class TableJudge:
         # Without a key, a column that the log leaves out cannot be looked up.
         self._unreachable = [] if self._key else [item for item in chosen if not self._is_logged(item)]
         self._attributes = [attribute for attribute in chosen if attribute not in self._unreachable]
-        self._inserts_only = not self._key and (
+        is_logged_keyless = around.follows_log and not self._key
+        self._inserts_only = is_logged_keyless and (
             relation.is_partitioned or self._row.identity != _FULL or self._full_identity_blocks_updates()
         )
 
     def verdict(self) -> SourceTable:
         name = object_name(self._row.namespace, self._row.name)
-        problem = self._storage_problem() or self._key_problem() or self._publication_problem()
+        problem = self._storage_problem() or self._excluded_key_problem()
+        if self._around.follows_log:
+            problem = problem or self._key_problem() or self._publication_problem()
         blocker = self._exclusion_problem() or self._reading_problem()
         storage = [relation.row for relation in self._relation.storage]
         return SourceTable(
@@ -108,7 +112,7 @@ class TableJudge:
         )
 
     def _is_logged(self, attribute: Any) -> bool:
-        if not attribute.generated:
+        if not attribute.generated or not self._around.follows_log:
             return True
         if attribute.generated != _STORED or self._around.version < 180000:
             return False
@@ -124,7 +128,7 @@ class TableJudge:
             if part.row.kind == "f":
                 message = f"Partition {part.row.quoted} is a foreign table, whose changes are not in the log."
                 return Problem(code="foreign_partition", message=message, fix="Exclude the table.")
-            if not part.row.logged:
+            if not part.row.logged and self._around.follows_log:
                 return Problem(
                     code="table_unlogged",
                     message=f"{part.row.quoted} is unlogged, so its changes are not in the log.",
@@ -136,13 +140,16 @@ class TableJudge:
             return Problem(code="no_columns", message=message, fix="Exclude the table, or fewer columns.")
         return None
 
+    def _excluded_key_problem(self) -> Problem | None:
+        if hidden := sorted(self._excluded.intersection(self._key)):
+            message = f"Key column {hidden[0]} is excluded, so rows cannot be told apart."
+            return Problem(code="key_column_excluded", message=message, fix="Take it off exclude_columns.")
+        return None
+
     def _key_problem(self) -> Problem | None:
         if not self._key:
             refused = self._inserts_only and not self._around.inserts_only_allowed
             return self._identity_advice("no_replica_identity", "It is left out.") if refused else None
-        if hidden := sorted(self._excluded.intersection(self._key)):
-            message = f"Key column {hidden[0]} is excluded, so rows cannot be told apart."
-            return Problem(code="key_column_excluded", message=message, fix="Take it off exclude_columns.")
         if any(item.name in self._key and not self._is_logged(item) for item in self._attributes):
             return Problem(
                 code="generated_key",

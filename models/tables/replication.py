@@ -1,20 +1,14 @@
-"""The control database's tables. Times are epoch seconds by the database's clock."""
+"""Connections, streams, and how far each has come."""
 
-import secrets
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, Enum, ForeignKey, Index, Integer, MetaData, UniqueConstraint
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from tailrace.core.connection import DEFAULT_POOL
 from tailrace.core.schema import Json
-
-# SQLite numbers a key by itself only if it is declared INTEGER, which has 64 bits there.
-_SERIAL = BigInteger().with_variant(Integer(), "sqlite")
-
-
-def new_id() -> str:
-    return secrets.token_hex(8)
+from tailrace.models.tables.base import NEVER_REUSE_IDS, SERIAL, Base, new_id
 
 
 class StreamState(StrEnum):
@@ -25,6 +19,7 @@ class StreamState(StrEnum):
     PAUSED = "paused"
     FAILED = "failed"
     FAILED_PERMANENTLY = "failed_permanently"
+    COMPLETED = "completed"
 
 
 class BackfillState(StrEnum):
@@ -43,68 +38,100 @@ class ChunkState(StrEnum):
     COMPLETED = "completed"
 
 
-class JobKind(StrEnum):
-    TEST = "test"
-    DISCOVER = "discover"
-    VALIDATE = "validate"
+def _counter() -> Mapped[int]:
+    return mapped_column(default=0, server_default="0")
 
 
-class Base(DeclarativeBase):
-    metadata = MetaData(
-        naming_convention={
-            "pk": "pk_%(table_name)s",
-            "fk": "fk_%(table_name)s_%(column_0_name)s",
-            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-        }
-    )
-    type_annotation_map = {
-        int: BigInteger,
-        float: Double,
-        Json: JSON(none_as_null=True),
-        list[Any]: JSON,
-        StrEnum: Enum(StrEnum, native_enum=False, length=32, values_callable=lambda kind: list(map(str, kind))),
-    }
+class Revised:
+    """What users name and edit."""
 
-
-class Connection(Base):
-    __tablename__ = "connections"
+    noun: ClassVar[str]
 
     id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
     name: Mapped[str] = mapped_column(unique=True)
+    revision: Mapped[int] = _counter()
+    """Rises with each change of its settings."""
+    created_at: Mapped[float]
+    updated_at: Mapped[float]
+
+    @property
+    def etag(self) -> str:
+        return f'"{self.id}-{self.revision}"'
+
+
+class Counted:
+    """These only rise. Rows that were sent twice count twice."""
+
+    changes: Mapped[int] = _counter()
+    rows_backfilled: Mapped[int] = _counter()
+    bytes_written: Mapped[int] = _counter()
+    errors: Mapped[int] = _counter()
+    latency_seconds: Mapped[float | None]
+    """From commit to acknowledgement, of the slowest among the latest changes."""
+    last_change_at: Mapped[float | None]
+
+
+class Connection(Revised, Base):
+    __tablename__ = "connections"
+    noun = "connection"
+
     type: Mapped[str]
     config: Mapped[Json]
     """Without its secret fields."""
     encrypted_secrets: Mapped[str | None]
-    created_at: Mapped[float]
-    updated_at: Mapped[float]
+
+    @property
+    def pools(self) -> set[str]:
+        return pools_for(self)
 
 
-class Stream(Base):
+def pools_for(*connections: Connection) -> set[str]:
+    """A worker must be in all of these in order to reach the connections."""
+    return {pool for each in connections if (pool := each.config.get("worker_pool"))} or {DEFAULT_POOL}
+
+
+class Stream(Revised, Counted, Base):
     __tablename__ = "streams"
+    noun = "stream"
 
-    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
-    name: Mapped[str] = mapped_column(unique=True)
     source_id: Mapped[str] = mapped_column(ForeignKey("connections.id"))
     destination_id: Mapped[str] = mapped_column(ForeignKey("connections.id"))
     settings: Mapped[Json]
+    first_start: Mapped[Json | None]
+    """The options of its start, which hold until it has a checkpoint."""
     run: Mapped[int] = mapped_column(default=0)
     """Rises with each start, resume and edit. A task of an earlier run stops."""
+    run_began_at: Mapped[float | None]
     state: Mapped[StreamState] = mapped_column(default=StreamState.NOT_STARTED)
     deleting: Mapped[bool] = mapped_column(default=False)
     error: Mapped[Json | None]
     holdup: Mapped[str | None]
     failures: Mapped[int] = mapped_column(default=0)
+    """In a row, since `failing_since`."""
+    failing_since: Mapped[float | None]
     retry_at: Mapped[float | None]
     requests: Mapped[int] = mapped_column(default=0)
     """Counts the times that the reader was asked to look at the catalogue and pass a barrier."""
     requests_served: Mapped[int] = mapped_column(default=0)
-    created_at: Mapped[float]
-    updated_at: Mapped[float]
+    rows_spent_until: Mapped[float | None]
+    """When the rows that backfills have read so far come within the stream's limit."""
 
     source: Mapped[Connection] = relationship(foreign_keys=source_id)
     destination: Mapped[Connection] = relationship(foreign_keys=destination_id)
     checkpoint: Mapped["StoredCheckpoint | None"] = relationship(passive_deletes="all")
+
+    @property
+    def pools(self) -> set[str]:
+        return pools_for(self.source, self.destination)
+
+    @property
+    def follows_log(self) -> bool:
+        return not self.settings["backfill"].get("only")
+
+    def freshness_seconds(self, now: float) -> float | None:
+        """The destination has all that the source had this long ago."""
+        source_time = self.checkpoint.source_time if self.checkpoint else None
+        return None if source_time is None else round(max(0, now - source_time), 3)
 
 
 class StoredCheckpoint(Base):
@@ -113,21 +140,37 @@ class StoredCheckpoint(Base):
     stream_id: Mapped[str] = mapped_column(ForeignKey("streams.id", ondelete="CASCADE"), primary_key=True)
     position: Mapped[Json]
     source_time: Mapped[float | None]
-    retained_log_bytes: Mapped[int | None]
     saved_at: Mapped[float]
+    retained_log_bytes: Mapped[int | None]
+    log_limit_used: Mapped[float | None]
+    log_measured_at: Mapped[float | None]
+    log_probed_at: Mapped[float | None]
+    """The last attempt to measure it, whatever came of that."""
+    log_error: Mapped[Json | None]
+    """Why that attempt failed."""
 
 
-class StreamObject(Base):
+class StreamObject(Counted, Base):
     """One source table in one stream."""
 
     __tablename__ = "objects"
     __table_args__ = (
         UniqueConstraint("stream_id", "name"),
-        Index(None, "stream_id", "deselected"),
-        {"sqlite_autoincrement": True},
+        # Rows are wide, so this has all that lists filter and mostly sort by.
+        Index(
+            "ix_objects_listed",
+            "stream_id",
+            "deselected",
+            "backfill_state",
+            "parked",
+            "generation",
+            "name",
+            "estimated_rows",
+        ),
+        NEVER_REUSE_IDS,
     )
 
-    id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
     stream_id: Mapped[str] = mapped_column(ForeignKey("streams.id", ondelete="CASCADE"))
     name: Mapped[str]
     deselected: Mapped[bool] = mapped_column(default=False)
@@ -137,18 +180,20 @@ class StreamObject(Base):
     destination_table: Mapped[str | None]
     generation: Mapped[int | None]
     parked: Mapped[bool] = mapped_column(default=False)
+    parked_source_time: Mapped[float | None]
+    """Where the stream's checkpoint stood when the object was parked."""
     needs_empty_table: Mapped[bool] = mapped_column(default=False)
     error: Mapped[Json | None]
     warnings: Mapped[list[Any]] = mapped_column(default=list)
     holdup: Mapped[str | None]
-    changes: Mapped[int] = mapped_column(default=0)
     unconverted_values: Mapped[int] = mapped_column(default=0)
-    last_change_at: Mapped[float | None]
 
     backfill_state: Mapped[BackfillState] = mapped_column(default=BackfillState.NOT_STARTED)
     backfill_requested: Mapped[bool] = mapped_column(default=False)
     """The reader has yet to start the generation that this backfill writes under."""
     backfill_error: Mapped[Json | None]
+    backfill_stalled_at: Mapped[float | None]
+    """Since when it has been failing, or waiting for something other than a slot."""
     backfill_started_at: Mapped[float | None]
     backfill_completed_at: Mapped[float | None]
     rows_done: Mapped[int] = mapped_column(default=0)
@@ -168,9 +213,9 @@ class Chunk(Base):
     """Part of an object's current backfill. Ids are never reused, so a cancelled chunk stays cancelled."""
 
     __tablename__ = "chunks"
-    __table_args__ = (Index(None, "object_id", "state"), Index(None, "state"), {"sqlite_autoincrement": True})
+    __table_args__ = (Index(None, "object_id", "state"), Index(None, "state"), NEVER_REUSE_IDS)
 
-    id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
     object_id: Mapped[int] = mapped_column(ForeignKey("objects.id", ondelete="CASCADE"))
     generation: Mapped[int]
     fence: Mapped[Json | None]
@@ -178,6 +223,7 @@ class Chunk(Base):
     is_split: Mapped[bool] = mapped_column(default=False)
     state: Mapped[ChunkState] = mapped_column(default=ChunkState.PENDING)
     rows: Mapped[int] = mapped_column(default=0)
+    bytes: Mapped[int] = _counter()
     attempts: Mapped[int] = mapped_column(default=0)
     failures: Mapped[int] = mapped_column(default=0)
     not_before: Mapped[float] = mapped_column(default=0.0)
@@ -187,32 +233,3 @@ class Chunk(Base):
     completed_at: Mapped[float | None]
 
     object: Mapped[StreamObject] = relationship()
-
-
-class Job(Base):
-    """Something that the API needs from a source or destination, for a worker to fetch."""
-
-    __tablename__ = "jobs"
-
-    id: Mapped[str] = mapped_column(primary_key=True, default=new_id)
-    kind: Mapped[JobKind]
-    arguments: Mapped[Json]
-    result: Mapped[Json | None]
-    error: Mapped[Json | None]
-    created_at: Mapped[float]
-    finished_at: Mapped[float | None]
-
-
-class Lease(Base):
-    __tablename__ = "leases"
-
-    name: Mapped[str] = mapped_column(primary_key=True)
-    queue: Mapped[str]
-    stream_id: Mapped[str | None] = mapped_column(ForeignKey("streams.id", ondelete="CASCADE"))
-    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
-    token: Mapped[int] = mapped_column(default=0)
-    """Rises with each holder. A write that carries an older one is refused."""
-    holder: Mapped[str | None]
-    expires_at: Mapped[float] = mapped_column(default=0.0)
-    woken_at: Mapped[float | None]
-    """When a worker was last asked to take it."""

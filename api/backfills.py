@@ -1,0 +1,78 @@
+"""/api/v1/streams/{name}/backfill: many objects' backfills at once."""
+
+from collections.abc import Callable, Collection
+
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from tailrace.api.context import Context
+from tailrace.api.routing import new_router
+from tailrace.core.config import Config
+from tailrace.core.errors import Problem
+from tailrace.core.refusals import ConflictError
+from tailrace.models import object_states, stream_states
+from tailrace.models.tables import BackfillState, Stream, StreamObject
+from tailrace.services import objects, streams
+from tailrace.services.access import audit
+from tailrace.services.stream_settings import Pattern
+
+router = new_router("objects", "/streams/{name}/backfill")
+
+# Other writers wait for a transaction, leases' renewals among them.
+_OBJECTS_PER_TRANSACTION = 200
+_NOT_COPIED = (BackfillState.NOT_STARTED, BackfillState.STOPPED, BackfillState.FAILED)
+
+
+class ObjectChoice(Config):
+    objects: list[Pattern] | None = Field(None, min_length=1, description="Names or patterns. All, by default.")
+    backfill_states: list[BackfillState] | None = Field(None, min_length=1, description="Only those in these states.")
+
+
+class BulkResult(BaseModel):
+    changed: list[str]
+    unchanged: list[str] = Field(description="They were as wanted already.")
+    refused: list[Problem]
+
+
+@router.post("/start")
+def start_backfills(context: Context, name: str, choice: ObjectChoice | None = None) -> BulkResult:
+    """With no choice, it starts every backfill that is not started, stopped or failed."""
+    choice = choice or ObjectChoice()
+    states = choice.backfill_states or (list(BackfillState) if choice.objects else _NOT_COPIED)
+    return _for_each(context, name, choice, states, object_states.request_backfill)
+
+
+@router.post("/stop")
+def stop_backfills(context: Context, name: str, choice: ObjectChoice | None = None) -> BulkResult:
+    """With no choice, it stops every backfill that is pending or active."""
+    choice = choice or ObjectChoice()
+    states = choice.backfill_states or (list(BackfillState) if choice.objects else object_states.UNDER_WAY)
+    return _for_each(context, name, choice, states, lambda _, __, item: object_states.stop_backfill(item))
+
+
+def _for_each(
+    context: Context,
+    name: str,
+    choice: ObjectChoice,
+    states: Collection[BackfillState],
+    change: Callable[[Session, Stream, StreamObject], None],
+) -> BulkResult:
+    with context.database.read() as session:
+        stream_states.require_started(stream := streams.get(session, name))
+        ids = objects.ids_matching(session, stream, choice.objects, states)
+    result = BulkResult(changed=[], unchanged=[], refused=[])
+    for first in range(0, len(ids), _OBJECTS_PER_TRANSACTION):
+        with context.writing() as session:
+            stream, changed_before = streams.get(session, name), len(result.changed)
+            batch = objects.selected(stream).where(StreamObject.id.in_(ids[first : first + _OBJECTS_PER_TRANSACTION]))
+            with session.no_autoflush:
+                for item in session.scalars(batch.order_by(StreamObject.name)).all():
+                    before = item.backfill_state
+                    try:
+                        change(session, stream, item)
+                    except ConflictError as error:
+                        result.refused.append(error.problem.about(item.name))
+                    else:
+                        (result.unchanged if item.backfill_state is before else result.changed).append(item.name)
+            audit.note(session, f"Changed {len(result.changed) - changed_before} backfills.")
+    return result

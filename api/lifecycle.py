@@ -1,0 +1,106 @@
+"""/api/v1/streams/{name}/validate, start, pause, resume and wait"""
+
+from typing import Annotated
+
+from fastapi import Query
+from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
+
+from tailrace.api.context import Context
+from tailrace.api.routing import VIEWER, new_router
+from tailrace.api.stream_schemas import CaughtUpView, StreamView
+from tailrace.core.refusals import InvalidError
+from tailrace.core.reports import Validation
+from tailrace.core.schema import Json
+from tailrace.models import stream_states
+from tailrace.models.tables import JobKind, StreamState
+from tailrace.services import streams
+from tailrace.services.access import audit
+from tailrace.services.stream_settings import StartOptions
+from tailrace.services.waiting import CatchUp, not_covered
+
+router = new_router("streams", "/streams/{name}")
+
+# How long a call waits for workers, so that its answer usually shows the outcome.
+_START_SECONDS = 10
+
+
+@router.post("/validate")
+async def validate_stream(context: Context, name: str, options: StartOptions | None = None) -> Validation:
+    """Reports every problem at once, and changes nothing. It takes the options that a start would."""
+    return await _validate(context, name, options, is_audited=True)
+
+
+@router.post("/start")
+async def start_stream(
+    context: Context,
+    name: str,
+    options: StartOptions | None = None,
+    force: Annotated[bool, Query(description="Skip validation.")] = False,
+) -> StreamView:
+    """Validates a stream that has never run, then starts it. One that is running stays as it is."""
+
+    def start(session: Session) -> None:
+        streams.start(session, streams.get(session, name), options)
+        if force:
+            audit.note(session, "Validation was skipped.")
+
+    stream = await context.read(lambda session: streams.get(session, name))
+    if stream.state is StreamState.NOT_STARTED and not force:
+        validation = await _validate(context, name, options, is_audited=False)
+        if errors := [problem for problem in validation.problems if problem.severity == "error"]:
+            message = " ".join(f"{p.object}: {p.message}" if p.object else p.message for p in errors[:3])
+            fix = errors[0].fix if len(errors) == 1 else "Apply the fixes in `problems`."
+            raise InvalidError("validation_failed", message, fix, validation.problems)
+    await context.write(start)
+    return await _once_started(context, name)
+
+
+@router.post("/pause")
+def pause_stream(context: Context, name: str) -> StreamView:
+    """The stream is `draining` until its tasks have stored their progress. The source keeps its log meanwhile."""
+    with context.writing() as session:
+        stream_states.pause(stream := streams.get(session, name))
+        return StreamView.of(stream)
+
+
+@router.post("/resume")
+async def resume_stream(context: Context, name: str) -> StreamView:
+    """Goes on from the checkpoint, after a pause or a failure."""
+    await context.write(lambda session: stream_states.resume(streams.get(session, name)))
+    return await _once_started(context, name)
+
+
+@router.post("/wait", openapi_extra=VIEWER)
+async def wait_for_stream(
+    context: Context, name: str, timeout: Annotated[float, Query(ge=0, le=86_400, description="In seconds.")] = 60
+) -> CaughtUpView:
+    """Answers 200 once backfills are done and all that was committed before the call is in the destination."""
+
+    def view(session: Session) -> CaughtUpView:
+        stream = streams.get(session, name)
+        return CaughtUpView.of(stream).model_copy(update={"warnings": not_covered(session, stream)})
+
+    catch_up = CatchUp(context.database, name)
+    if not await context.poll(catch_up.is_done, timeout):
+        raise await run_in_threadpool(catch_up.timed_out, timeout)
+    return await context.read(view)
+
+
+async def _validate(context: Context, name: str, options: StartOptions | None, *, is_audited: bool) -> Validation:
+    def job(session: Session) -> tuple[Json, set[str]]:
+        stream = streams.get(session, name)
+        start = streams.start_options(stream, options)
+        return {"stream_id": stream.id, "start": {} if stream.checkpoint else start.model_dump()}, stream.pools
+
+    arguments, pools = await context.read(job)
+    return Validation.model_validate(await context.run_job(JobKind.VALIDATE, arguments, pools, is_audited=is_audited))
+
+
+async def _once_started(context: Context, name: str) -> StreamView:
+    def has_outcome(session: Session) -> bool:
+        stream = streams.get(session, name)
+        return stream.state is not StreamState.STARTING or stream.holdup is not None
+
+    await context.poll(lambda: context.read_now(has_outcome), _START_SECONDS)
+    return await context.read(lambda session: StreamView.of(streams.get(session, name)))

@@ -1,0 +1,81 @@
+"""Objects as they are shown."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Select
+
+from tailrace.core.errors import Problem
+from tailrace.core.schema import Json
+from tailrace.models.tables import BackfillState, ChunkState, Stream, StreamObject
+from tailrace.services import objects
+
+
+class BackfillView(BaseModel):
+    state: BackfillState
+    rows_done: int
+    estimated_rows: int | None
+    chunks_done: int
+    rows_per_second: float | None
+    eta_seconds: float | None
+    started_at: datetime | None
+    completed_at: datetime | None
+    error: Problem | None
+
+
+class ObjectView(BaseModel):
+    name: str
+    state: objects.ObjectState
+    destination_table: str | None
+    key: list[str] | None
+    columns: dict[str, str] | None = Field(description="Each source column's name in the destination.")
+    exclude_columns: list[str]
+    generation: int | None
+    backfill: BackfillView
+    changes: int = Field(description="Rows written from the log.")
+    bytes_written: int
+    last_change_at: datetime | None
+    latency_seconds: float | None = Field(description="From commit to acknowledgement, of its latest changes.")
+    unconverted_values: int
+    holdup: str | None
+    error: Problem | None
+    warnings: list[Problem]
+
+
+class ChunkView(BaseModel):
+    id: int
+    state: ChunkState
+    bounds: Json | None
+    rows: int
+    attempts: int
+    started_at: datetime | None
+    completed_at: datetime | None
+
+
+_BACKFILL = {
+    name: getattr(StreamObject, f"backfill_{name}", None) or getattr(StreamObject, name)
+    for name in BackfillView.model_fields
+}
+_DERIVED = {"state": objects.STATE, "key": StreamObject.definition["key"], "columns": StreamObject.placement["columns"]}
+_OBJECT = {
+    name: _DERIVED[name] if name in _DERIVED else getattr(StreamObject, name)
+    for name in ObjectView.model_fields
+    if name not in ("backfill", "exclude_columns")
+}
+
+
+def shown(stream: Stream) -> Select[*tuple[Any, ...]]:
+    """Columns, not entities: a table's stored definition is large, and a page has a thousand."""
+    return objects.selected(stream).with_only_columns(*_OBJECT.values(), *_BACKFILL.values())
+
+
+def view_of(tables: Json, row: Any) -> Json:
+    """Has the form of an ObjectView, and can be sent as it is."""
+    values = iter(row)
+    view = dict(zip(_OBJECT, values, strict=False))
+    view["backfill"] = backfill = dict(zip(_BACKFILL, values, strict=False))
+    view["exclude_columns"] = tables.get(view["name"], {}).get("exclude_columns", [])
+    for fields, name in ((view, "last_change_at"), (backfill, "started_at"), (backfill, "completed_at")):
+        fields[name] = fields[name] and datetime.fromtimestamp(fields[name], UTC)
+    return view

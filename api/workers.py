@@ -1,0 +1,87 @@
+"""/api/v1/workers and worker-pools, and a stream's leases."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from tailrace.api.context import Context
+from tailrace.api.paging import Page, Pager, paged, whole
+from tailrace.api.routing import new_router
+from tailrace.api.stream_schemas import LeaseView
+from tailrace.core.connection import DEFAULT_POOL
+from tailrace.models import leases, workers
+from tailrace.models.database import now
+from tailrace.models.tables import Connection, Lease, Worker
+from tailrace.services import streams
+from tailrace.services.listing import Listing
+
+router = new_router("workers")
+
+_SORTS = {"host": Worker.host, "started_at": Worker.started_at}
+
+
+class WorkerView(BaseModel):
+    id: str
+    host: str
+    pid: int
+    version: str
+    ready: bool = Field(description="Whether it has lately taken a message from the broker.")
+    pools: list[str]
+    egress_addresses: list[str]
+    slots: dict[leases.Queue, int]
+    leases: list[LeaseView]
+    started_at: datetime
+    seen_at: datetime
+
+
+class PoolView(BaseModel):
+    name: str
+    ready_workers: int
+    egress_addresses: list[str] = Field(description="Where its workers say that they connect from, to allow-list.")
+    connections: list[str] = Field(description="Those that name it.")
+
+
+@router.get("/workers", response_model=Page[WorkerView])
+def list_workers(context: Context, pager: Annotated[Pager, paged(Listing(Worker.id, _SORTS, "host"))]) -> Any:
+    """With the tasks that each is running. One that has died is listed for another hour."""
+    with context.database.read() as session:
+        held = session.scalars(leases.held(session).order_by(Lease.name)).all()
+
+        def view(worker: Worker) -> WorkerView:
+            own = [_lease_view(lease) for lease in held if lease.worker_id == worker.id]
+            derived = {"ready": workers.is_ready(worker, now(session)), "leases": own}
+            fields = {name: getattr(worker, name) for name in WorkerView.model_fields.keys() - derived.keys()}
+            return WorkerView.model_validate(fields | derived)
+
+        return pager.page(session, select(Worker), view)
+
+
+@router.get("/worker-pools", response_model=Page[PoolView])
+def list_worker_pools(context: Context) -> Any:
+    """A pool exists once a worker or a connection names it."""
+    with context.database.read() as session:
+        known, ready = workers.known(session), workers.ready(session)
+        named = {each.name: each.config.get("worker_pool") for each in session.scalars(select(Connection))}
+    return whole(
+        PoolView(
+            name=pool,
+            ready_workers=len(workers.in_pools(ready, [pool])),
+            egress_addresses=sorted({each for w in workers.in_pools(known, [pool]) for each in w.egress_addresses}),
+            connections=sorted(name for name, its_pool in named.items() if its_pool == pool),
+        )
+        for pool in sorted({DEFAULT_POOL, *filter(None, named.values()), *(p for w in known for p in w.pools)})
+    )
+
+
+@router.get("/streams/{name}/leases", response_model=Page[LeaseView])
+def list_leases(context: Context, name: str) -> Any:
+    """The tasks that work on the stream now."""
+    with context.database.read() as session:
+        query = leases.held(session).where(Lease.stream_id == streams.get(session, name).id)
+        return whole(map(_lease_view, session.scalars(query.order_by(Lease.name))))
+
+
+def _lease_view(lease: Lease) -> LeaseView:
+    return LeaseView.model_validate(lease, from_attributes=True)

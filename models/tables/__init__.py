@@ -1,0 +1,62 @@
+"""The control database's tables. Times are epoch seconds by the database's clock."""
+
+from tailrace.models.tables.access import (
+    ApiToken,
+    AuditEntry,
+    LoginAttempt,
+    LoginSession,
+    Outcome,
+    SetupLink,
+    User,
+)
+from tailrace.models.tables.base import Base, new_id
+from tailrace.models.tables.replication import (
+    BackfillState,
+    Chunk,
+    ChunkState,
+    Connection,
+    Counted,
+    Revised,
+    StoredCheckpoint,
+    Stream,
+    StreamObject,
+    StreamState,
+    pools_for,
+)
+from tailrace.models.tables.watching import Alert, AlertChannel, AlertKind, Delivery, Event, EventKind, Sample
+from tailrace.models.tables.work import Job, JobKind, Lease, RememberedRequest, Worker
+
+__all__ = [
+    "Alert",
+    "AlertChannel",
+    "AlertKind",
+    "ApiToken",
+    "AuditEntry",
+    "BackfillState",
+    "Base",
+    "Chunk",
+    "ChunkState",
+    "Connection",
+    "Counted",
+    "Delivery",
+    "Event",
+    "EventKind",
+    "Job",
+    "JobKind",
+    "Lease",
+    "LoginAttempt",
+    "LoginSession",
+    "Outcome",
+    "RememberedRequest",
+    "Revised",
+    "Sample",
+    "SetupLink",
+    "StoredCheckpoint",
+    "Stream",
+    "StreamObject",
+    "StreamState",
+    "User",
+    "Worker",
+    "new_id",
+    "pools_for",
+]

@@ -1,0 +1,104 @@
+"""What every command over the API has in common: --url, --json, and how it fails."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import cached_property, wraps
+from typing import Annotated, Any
+
+import typer
+
+from tailrace.cli.failure import Exit
+from tailrace.cli.remote import credentials
+from tailrace.cli.remote.client import Client
+from tailrace.cli.remote.errors import CommandError, local_error
+from tailrace.cli.remote.output import Json, Output
+
+Url = Annotated[str | None, typer.Option("--url", help="The server.", show_default="TAILRACE_URL, or the last login")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Search = Annotated[str | None, typer.Option(help="Part of the name.")]
+Sort = Annotated[str | None, typer.Option(help="A field; a leading - reverses the order.")]
+Limit = Annotated[int, typer.Option(min=1, help="How many, from the latest.")]
+
+
+class Remote(Output):
+    def __init__(self, url: str | None, *, as_json: bool) -> None:
+        super().__init__(as_json=as_json)
+        self._url = url
+
+    @cached_property
+    def api(self) -> Client:
+        url = credentials.server_url(self._url)
+        return Client(url, credentials.token_for(url))
+
+    def confirm(self, question: str, *, yes: bool) -> None:
+        if yes:
+            return
+        if not sys.stdin.isatty():
+            raise local_error("not_confirmed", f"{question} There is no terminal to ask on.", "Add --yes.")
+        typer.confirm(question, abort=True, err=True)
+
+    def secret(self, prompt: str, *, is_new: bool = False) -> str:
+        """Never a flag, which other users of the machine and the shell's history could read."""
+        if sys.stdin.isatty():
+            return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=is_new, err=True))
+        if line := sys.stdin.readline().rstrip("\r\n"):
+            return line
+        raise local_error("secret_missing", f"{prompt}: none came on standard input.", "Pipe it in, on a line.")
+
+    def verdict(self, report: Json, *, passed: str, failed: str) -> None:
+        """Shows a check's problems, and ends the command if it failed."""
+        self.problems(report["problems"])
+        self.done(report, passed if report["valid"] else failed)
+        if not report["valid"]:
+            raise typer.Exit(Exit.CHECK_FAILED)
+
+    def report(self, error: CommandError) -> None:
+        document, causes = error.document, error.document["problems"]
+        if self.as_json:
+            self.json(document)
+        elif causes and all(cause["field"] for cause in causes):
+            for cause in causes:
+                self.note(f"{cause['message']} {cause['fix'] if cause['code'] != 'unknown_field' else ''}".strip())
+        elif causes:
+            self.note(
+                document["detail"].partition(causes[0]["object"] or causes[0]["message"])[0].strip() or "Refused."
+            )
+            self.problems(causes, self.err)
+        else:
+            self.note(f"{document['detail']} {document['fix']}")
+
+
+def over_api(function: Callable[..., None]) -> Callable[..., None]:
+    """The function's first parameter is given a Remote, and the command gets --url and --json."""
+
+    @wraps(function)
+    def command(context: typer.Context, url: str | None, as_json: bool, **arguments: Any) -> None:
+        leading = context.find_root().params
+        remote = Remote(url or leading["url"], as_json=as_json or leading["as_json"])
+        try:
+            function(remote, **arguments)
+        except CommandError as error:
+            remote.report(error)
+            raise typer.Exit(error.exit) from None
+
+    added = {"context": (typer.Context, None), "url": (Url, None), "as_json": (AsJson, False)}
+    parameters = [
+        *list(inspect.signature(function).parameters.values())[1:],
+        *(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for name, (annotation, default) in added.items()
+        ),
+    ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+class Group(typer.Typer):
+    def __init__(self, name: str, description: str) -> None:
+        super().__init__(name=name, help=description, no_args_is_help=True)
+
+    def verb(self, name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+        return lambda function: self.command(name)(over_api(function))

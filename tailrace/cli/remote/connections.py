@@ -1,0 +1,130 @@
+"""`tailrace connections`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tailrace.cli.remote import fields
+from tailrace.cli.remote.client import path, refuse_url_as_name
+from tailrace.cli.remote.command import Group, Remote, Search, Sort, Yes
+from tailrace.cli.remote.fields import SetFiles, Sets, Unsets
+from tailrace.cli.remote.output import Json, number, size
+
+app = Group("connections", "Sources and destinations.")
+
+Pasted = Annotated[
+    str | None,
+    Argument(metavar="[URL]", help="postgresql://..., a JDBC URL, psql's keywords or bigquery://project; - asks."),
+]
+AskPassword = Annotated[bool, Option("--ask-password", help="Ask for it, or read it from standard input.")]
+Pool = Annotated[str | None, Option("--pool", help="Only this pool's workers ever reach it.")]
+
+
+@app.verb("list")
+def list_connections(
+    remote: Remote, search: Search = None, type: Annotated[list[str] | None, Option()] = None, sort: Sort = None
+) -> None:
+    """List them."""
+    columns = {
+        "Name": lambda each: each["name"],
+        "Type": lambda each: each["type"],
+        "Where": _where,
+        "Pool": lambda each: each["worker_pool"],
+        "Secrets": lambda each: each["secrets"],
+    }
+    found = remote.api.items("/connections", q=search, type=type, sort=sort)
+    remote.listing(found, columns, "No connections. `tailrace connections create` makes one.")
+
+
+@app.verb("show")
+def show(remote: Remote, name: str) -> None:
+    """Show one's settings, less its secrets."""
+    remote.details(remote.api.get(path("connections", name)))
+
+
+@app.verb("create")
+def create(
+    remote: Remote,
+    name: str,
+    pasted: Pasted = None,
+    type: Annotated[str | None, Option(help="If there is no URL.")] = None,
+    ask_password: AskPassword = False,
+    pool: Pool = None,
+    sets: Sets = None,
+    files: SetFiles = None,
+) -> None:
+    """Create one from a URL, from fields, or from both."""
+    refuse_url_as_name(name)
+    document = _typed(remote, pasted, pool, ask_password=ask_password) | fields.given(name=name, type=type)
+    created = remote.api.call("POST", "/connections", fields.with_fields(document, sets, files))
+    remote.done(created, f"Created connection {name}, to {_where(created)}. Try it: tailrace connections test {name}")
+
+
+@app.verb("update")
+def update(
+    remote: Remote,
+    name: str,
+    pasted: Pasted = None,
+    ask_password: AskPassword = False,
+    pool: Pool = None,
+    sets: Sets = None,
+    files: SetFiles = None,
+    unsets: Unsets = None,
+) -> None:
+    """Change the fields that are given. A new host, tunnel or pool needs the secrets again."""
+    typed = _typed(remote, pasted, pool, ask_password=ask_password)
+    # A URL with no port means the usual one. It does not mean less TLS than there was.
+    patch = fields.with_fields({"port": None} | typed if "host" in typed else typed, sets, files, unsets)
+    updated = remote.api.call("PATCH", path("connections", name), patch)
+    remote.done(updated, f"Updated connection {name}, to {_where(updated)}.")
+
+
+@app.verb("test")
+def test(remote: Remote, name: str) -> None:
+    """Connect from a worker, and show every unmet need with its fix."""
+    report = remote.api.call("POST", path("connections", name, "test"))
+    remote.verdict(report, passed=f"Connection {name} works.", failed=f"Connection {name} is not ready.")
+
+
+@app.verb("discover")
+def discover(
+    remote: Remote,
+    name: str,
+    include: Annotated[list[str] | None, Option(help="schema.table, where * matches anything.")] = None,
+    exclude: Annotated[list[str] | None, Option()] = None,
+) -> None:
+    """List a source's tables."""
+    found = remote.api.call(
+        "POST", path("connections", name, "discover"), fields.given(include=include, exclude=exclude)
+    )
+    columns = {
+        "Table": lambda each: each["name"],
+        "Key": lambda each: each["key"],
+        "Columns": lambda each: len(each["columns"]),
+        "Rows": lambda each: number(each["estimated_rows"]),
+        "Size": lambda each: size(each["size_bytes"]),
+        "Notes": lambda each: " ".join(p["message"] for p in (each["problem"], *each["warnings"]) if p),
+    }
+    remote.listing(found["items"], columns, "No table matches.")
+
+
+@app.verb("delete")
+def delete(remote: Remote, name: str, yes: Yes = False) -> None:
+    """Delete one that no stream uses."""
+    remote.api.get(path("connections", name))
+    remote.confirm(f"Delete connection {name} and its secrets?", yes=yes)
+    remote.api.call("DELETE", path("connections", name))
+    remote.done({"deleted": True}, f"Deleted connection {name}.")
+
+
+def _typed(remote: Remote, pasted: str | None, pool: str | None, *, ask_password: bool) -> Json:
+    document = fields.from_url(remote.secret("URL") if pasted == "-" else pasted, remote.note) if pasted else {}
+    return document | fields.given(worker_pool=pool, password=remote.secret("Password") if ask_password else None)
+
+
+def _where(connection: Json) -> str:
+    if "host" not in connection:
+        return str(connection.get("project_id", ""))
+    through = f" through {connection['tunnel']['host']}" if connection["tunnel"] else ""
+    tls = f" (ssl_mode {connection['ssl_mode']})" if "ssl_mode" in connection else ""
+    return f"{connection['host']}:{connection['port']}/{connection.get('database', '')}{tls}{through}"

@@ -1,0 +1,216 @@
+"""`tailrace streams`."""
+
+import time
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from tailrace.cli.failure import Exit
+from tailrace.cli.remote import fields, waiting
+from tailrace.cli.remote.client import path
+from tailrace.cli.remote.command import Group, Limit, Remote, Search, Sort, Yes
+from tailrace.cli.remote.fields import Sets, Unsets
+from tailrace.cli.remote.output import Json, duration, moment, number, size, state, table
+from tailrace.core.phrases import some_of
+
+app = Group("streams", "What is copied, from where, to where.")
+app.verb("wait")(waiting.wait)
+
+Include = Annotated[list[str] | None, Option(help="schema.table, where * matches anything; repeat it.")]
+Exclude = Annotated[list[str] | None, Option(help="Like --include.")]
+Position = Annotated[str | None, Option(help="Read the log from here. For the first start.")]
+NoBackfill = Annotated[bool, Option("--no-backfill", help="Copy only changes. For the first start.")]
+
+_POLL_SECONDS = 0.2
+_MOST_NAMED = 20
+
+
+@app.verb("list")
+def list_streams(
+    remote: Remote,
+    search: Search = None,
+    states: Annotated[list[str] | None, Option("--state")] = None,
+    connection: Annotated[str | None, Option(help="Their source or destination.")] = None,
+    sort: Sort = None,
+) -> None:
+    """List them."""
+    columns = {
+        "Name": lambda each: each["name"],
+        "State": lambda each: state("deleting" if each["deleting"] else each["state"]),
+        "Source": lambda each: each["source"],
+        "Destination": lambda each: each["destination"],
+        "Freshness": lambda each: duration((each["checkpoint"] or {}).get("lag_seconds")),
+        "Retained log": lambda each: size((each["checkpoint"] or {}).get("retained_log_bytes")),
+        "Notes": _note,
+    }
+    found = remote.api.items("/streams", q=search, state=states, connection=connection, sort=sort)
+    remote.listing(found, columns, "No streams. `tailrace streams create` makes one.")
+
+
+@app.verb("show")
+def show(remote: Remote, name: str) -> None:
+    """Show one's settings and state."""
+    remote.details(remote.api.get(path("streams", name)))
+
+
+@app.verb("create")
+def create(
+    remote: Remote,
+    name: str,
+    source: Annotated[str, Option(help="A connection's name.")],
+    destination: Annotated[str, Option(help="A connection's name.")],
+    dataset: Annotated[str | None, Option(help="Where rows go.")] = None,
+    table: Annotated[str | None, Option(help="Each table's name there.", show_default="{schema}_{table}")] = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    backfill_only: Annotated[bool, Option("--backfill-only", help="Copy the tables once, and end.")] = False,
+    sets: Sets = None,
+    then_start: Annotated[bool, Option("--start", help="Validate and start it, too.")] = False,
+) -> None:
+    """Create one."""
+    document = fields.given(name=name, source=source, destination=destination, include=include, exclude=exclude)
+    document |= {"target": fields.given(dataset=dataset, table=table), "backfill": {"only": backfill_only}}
+    created = remote.api.call("POST", "/streams", fields.with_fields(document, sets))
+    if then_start:
+        remote.say(f"Created stream {name}.")
+        report_state(remote, remote.api.call("POST", path("streams", name, "start")))
+    else:
+        remote.done(created, f"Created stream {name}. Start it: tailrace streams start {name}")
+
+
+@app.verb("update")
+def update(
+    remote: Remote,
+    name: str,
+    include: Include = None,
+    exclude: Exclude = None,
+    sets: Sets = None,
+    unsets: Unsets = None,
+) -> None:
+    """Change the settings that are given, even while it runs. --include and --exclude replace their lists."""
+    patch = fields.with_fields(fields.given(include=include, exclude=exclude), sets, unsets=unsets)
+    route = path("streams", name, "objects")
+    before = {each["name"] for each in remote.api.items(route)}
+    remote.done(remote.api.call("PATCH", path("streams", name), patch), f"Updated stream {name}.")
+    if leaving := sorted(before - {each["name"] for each in remote.api.items(route)}):
+        remote.note(f"No longer copied: {some_of(leaving, _MOST_NAMED)}.", "yellow")
+
+
+@app.verb("validate")
+def validate(remote: Remote, name: str, no_backfill: NoBackfill = False, position: Position = None) -> None:
+    """Show where each table would go, and every problem with its fix. It changes nothing."""
+    report = remote.api.call("POST", path("streams", name, "validate"), _start_options(no_backfill, position))
+    columns = {
+        "Table": lambda each: each["name"],
+        "Goes to": lambda each: each["destination_table"] or state("left_out"),
+        "Key": lambda each: each["key"],
+        "Rows": lambda each: number(each["estimated_rows"]),
+    }
+    if report["objects"] and not remote.as_json:
+        remote.print_table(table(report["objects"], columns))
+    remote.verdict(report, passed=f"Stream {name} is valid.", failed=f"Stream {name} is not valid.")
+
+
+@app.verb("start")
+def start(
+    remote: Remote,
+    name: str,
+    no_backfill: NoBackfill = False,
+    position: Position = None,
+    force: Annotated[bool, Option("--force", help="Skip validation.")] = False,
+) -> None:
+    """Validate one that has never run, and start it."""
+    options = _start_options(no_backfill, position)
+    report_state(remote, remote.api.call("POST", path("streams", name, "start"), options, force=force))
+
+
+@app.verb("pause")
+def pause(remote: Remote, name: str) -> None:
+    """Let its tasks store their progress and stop. The source keeps its log meanwhile."""
+    stream = remote.api.call("POST", path("streams", name, "pause"))
+    deadline = time.monotonic() + 60
+    while stream["state"] == "draining" and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        stream = remote.api.get(path("streams", name))
+    remote.done(stream, f"Stream {name} is {stream['state']}.")
+    if stream["state"] == "draining":
+        raise typer.Exit(Exit.TIMED_OUT)
+
+
+@app.verb("resume")
+def resume(remote: Remote, name: str) -> None:
+    """Go on from its checkpoint."""
+    report_state(remote, remote.api.call("POST", path("streams", name, "resume")))
+
+
+@app.verb("delete")
+def delete(
+    remote: Remote,
+    name: str,
+    force: Annotated[bool, Option("--force", help="Leave its slot and publications at the source.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Delete one, with what it made at the source. Destination tables stay."""
+    if slot := remote.api.get(path("streams", name))["source_options"].get("slot"):
+        remote.note(f"Slot {slot} is your own, so it stays, and holds the source's log until you drop it.", "yellow")
+    what = "leaving its slot to fill the source's disk" if force else "with its place in the source's log"
+    remote.confirm(f"Delete stream {name}, {what}?", yes=yes)
+    if (left := remote.api.call("DELETE", path("streams", name), force=force)) is None:
+        remote.done({"deleted": True}, f"Deleted stream {name}.")
+        return
+    remote.problems(filter(None, [left["error"]]))
+    remote.done(left, f"Stream {name} is not deleted yet: Tailrace keeps trying to remove what it made.")
+
+
+@app.verb("events")
+def events(
+    remote: Remote,
+    name: str,
+    kind: Annotated[list[str] | None, Option()] = None,
+    object: Annotated[str | None, Option(help="A table's name.")] = None,
+    limit: Limit = 50,
+) -> None:
+    """Show what has happened to it."""
+    columns = {
+        "At": lambda each: moment(each["at"]),
+        "Event": lambda each: state(each["kind"]),
+        "Object": lambda each: each["object"],
+        "By": lambda each: each["actor"],
+        "Message": lambda each: each["message"],
+    }
+    found = remote.api.items(path("streams", name, "events"), limit, kind=kind, object=object)
+    remote.listing(found[::-1], columns, "No events.")
+
+
+@app.verb("history")
+def history(remote: Remote, name: str, minutes: Annotated[float, Option(min=0.01, help="How far back.")] = 10) -> None:
+    """Show its throughput, freshness and retained log over time."""
+    columns = {
+        "At": lambda each: moment(each["at"]),
+        "Changes/s": lambda each: number(each["changes_per_second"]),
+        "Backfill rows/s": lambda each: number(each["rows_backfilled_per_second"]),
+        "Written/s": lambda each: size(each["bytes_per_second"]),
+        "Freshness": lambda each: duration(each["freshness_seconds"]),
+        "Latency": lambda each: duration(each["latency_seconds"]),
+        "Retained log": lambda each: size(each["retained_log_bytes"]),
+        "Errors": lambda each: each["errors"] or "",
+    }
+    found = remote.api.get(path("streams", name, "history"), seconds=minutes * 60)
+    remote.listing(found["points"], columns, "No figures yet.")
+
+
+def report_state(remote: Remote, stream: Json) -> None:
+    remote.problems(filter(None, [stream["error"]]))
+    remote.done(stream, f"Stream {stream['name']} is {stream['state']}. {stream['holdup'] or ''}".strip())
+    if stream["state"] == "failed_permanently":
+        raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+def _note(stream: Json) -> str | None:
+    problem = stream["error"] or (stream["checkpoint"] or {}).get("log_error")
+    return str(problem["message"]) if problem else stream["holdup"]
+
+
+def _start_options(no_backfill: bool, position: str | None) -> Json:
+    return fields.given(backfill=False if no_backfill else None, position=position)

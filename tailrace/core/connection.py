@@ -1,0 +1,24 @@
+"""What the settings of every kind of connection have in common."""
+
+from pydantic import Field
+
+from tailrace.core.config import Config, Name
+from tailrace.core.schema import Json
+
+DEFAULT_POOL = "default"
+
+
+class ConnectionConfig(Config):
+    worker_pool: Name | None = Field(None, description="Only the workers of this pool ever reach the connection.")
+
+    def hosts(self) -> dict[str, str]:
+        """By field, each host that the connection names."""
+        return {}
+
+    def recipient(self) -> Json:
+        """By field, all that decides who is handed the secrets. After a change, they must be given again."""
+        return {"worker_pool": self.worker_pool}
+
+    def borrowed_from_host(self) -> list[str]:
+        """What it uses of the worker's own files, environment or identity, which only an admin may arrange."""
+        return []

@@ -1,0 +1,178 @@
+"""What is wrong right now. A new kind of alert is one function here, and one entry in the runbook."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from pydantic import ByteSize
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.orm import Session, joinedload
+
+from tailrace.core.errors import Problem
+from tailrace.core.phrases import duration, some_of
+from tailrace.models import stream_states, workers
+from tailrace.models.database import now
+from tailrace.models.object_states import UNDER_WAY
+from tailrace.models.tables import AlertKind, BackfillState, Stream, StreamObject, StreamState
+from tailrace.services.stream_settings import AlertLimits
+
+_EXPIRING_SHARE = 0.75
+# A figure must fall this far below its limit to end an alert, so that one near the limit does not flap.
+_ENDS_BELOW = 0.8
+_MOST_NAMED = 3
+_FREE_THE_LOG = "Get the stream running, or delete it and any slot of your own. Otherwise the source's disk can fill."
+
+Key = tuple[AlertKind, str]
+
+
+@dataclass(frozen=True)
+class Condition:
+    kind: AlertKind
+    subject: str
+    stream: Stream | None
+    message: str
+    fix: str
+    objects: list[str] = field(default_factory=list)
+
+
+def conditions(session: Session, already_raised: Collection[Key]) -> Iterator[Condition]:
+    started = select(Stream).where(Stream.state != StreamState.NOT_STARTED).options(joinedload(Stream.checkpoint))
+    streams = {stream.id: stream for stream in session.scalars(started)}
+    for stream in streams.values():
+        yield from _StreamCheck(stream, now(session), already_raised).conditions()
+    has_stopped = or_(StreamObject.parked, StreamObject.backfill_state == BackfillState.FAILED)
+    is_left_out = StreamObject.backfill_state == BackfillState.UNSUPPORTED
+    yield from _of_objects(session, streams, AlertKind.OBJECTS_STOPPED, has_stopped, "Stopped")
+    yield from _of_objects(session, streams, AlertKind.OBJECTS_LEFT_OUT, is_left_out, "Left out")
+    yield from _stalled_backfills(session, streams)
+    yield from _missing_workers(session, streams.values())
+
+
+class _StreamCheck:
+    def __init__(self, stream: Stream, moment: float, already_raised: Collection[Key]) -> None:
+        self._stream = stream
+        self._now = moment
+        self._already_raised = already_raised
+        self._limits = _limits_of(stream)
+
+    def conditions(self) -> Iterator[Condition]:
+        checks = {
+            AlertKind.CLEANUP_STUCK if self._stream.deleting else AlertKind.STREAM_FAILED: self._failure,
+            AlertKind.STREAM_LAGGING: self._lag,
+            AlertKind.LOG_PILING_UP: self._pile,
+            AlertKind.LOG_EXPIRING: self._expiry,
+            AlertKind.LOG_UNMEASURED: self._blindness,
+        }
+        for kind, check in checks.items():
+            if found := check(kind):
+                yield Condition(kind, self._stream.id, self._stream, *found)
+
+    def _is_over(self, kind: AlertKind, value: float, limit: float) -> bool:
+        return limit > 0 and value > limit * (_ENDS_BELOW if (kind, self._stream.id) in self._already_raised else 1)
+
+    def _failure(self, kind: AlertKind) -> tuple[str, str] | None:
+        stream = self._stream
+        is_retrying = stream.failing_since is not None and (stream.state in stream_states.ACTIVE or stream.deleting)
+        seconds = self._now - (stream.failing_since or self._now)
+        if stream.state is StreamState.FAILED_PERMANENTLY:
+            lead = "It has stopped, and waits for a person."
+        elif is_retrying and self._is_over(kind, seconds, self._limits.failing_seconds):
+            lead = f"{'Its clean-up' if stream.deleting else 'It'} has been failing for {duration(seconds)}."
+        else:
+            return None
+        if stream.error is None:
+            return lead, "Look at its history."
+        cause = Problem.model_validate(stream.error)
+        return f"{lead} {f'{cause.object}: ' if cause.object else ''}{cause.message}", cause.fix
+
+    def _lag(self, kind: AlertKind) -> tuple[str, str] | None:
+        stream = self._stream
+        lag = stream.freshness_seconds(self._now)
+        lag = self._now - (stream.run_began_at or self._now) if lag is None else lag
+        should_flow = stream.follows_log and stream.state in stream_states.ACTIVE
+        if not (should_flow and self._is_over(kind, lag, self._limits.lag_seconds)):
+            return None
+        cause = stream.holdup or (stream.error and stream.error["message"]) or ""
+        fix = "See what it waits for. If nothing, the source is writing faster than it can be read."
+        return f"The destination is {duration(lag)} behind the source. {cause}".strip(), fix
+
+    def _pile(self, kind: AlertKind) -> tuple[str, str] | None:
+        size = self._stream.checkpoint and self._stream.checkpoint.retained_log_bytes
+        if not (size and self._is_over(kind, size, self._limits.retained_log_bytes)):
+            return None
+        kept = ByteSize(size).human_readable(separator=" ")
+        return f"The source keeps {kept} of log for the stream, which is {self._stream.state}.", _FREE_THE_LOG
+
+    def _expiry(self, kind: AlertKind) -> tuple[str, str] | None:
+        used = self._stream.checkpoint and self._stream.checkpoint.log_limit_used
+        if not (used and self._is_over(kind, used, _EXPIRING_SHARE)) or self._stream.deleting:
+            return None
+        if used >= 1:
+            message = "The source no longer promises to keep the log that the stream needs, and may have discarded it."
+            return message, "Get the stream running at once. It will say if changes are missing."
+        message = f"The stream needs {used:.0%} of the log that the source will keep. Past that, changes are lost."
+        return message, "Get the stream running, or have the source keep more log."
+
+    def _blindness(self, kind: AlertKind) -> tuple[str, str] | None:
+        """In any other state, the stream's own failure is reported."""
+        stored = self._stream.checkpoint
+        if stored is None or stored.log_error is None or self._stream.state is not StreamState.PAUSED:
+            return None
+        seconds = self._now - (stored.log_measured_at or stored.saved_at)
+        if not self._is_over(kind, seconds, self._limits.failing_seconds):
+            return None
+        cause = Problem.model_validate(stored.log_error)
+        message = f"It is paused, and the log that it holds back has not been measured for {duration(seconds)}."
+        return f"{message} {cause.message}", cause.fix
+
+
+def _of_objects(
+    session: Session, streams: dict[str, Stream], kind: AlertKind, is_affected: ColumnElement[bool], lead: str
+) -> Iterator[Condition]:
+    columns = select(StreamObject.stream_id, StreamObject.name, StreamObject.error, StreamObject.backfill_error)
+    affected: dict[str, dict[str, Problem]] = defaultdict(dict)
+    for row in session.execute(columns.where(is_affected, ~StreamObject.deselected).order_by(StreamObject.name)):
+        affected[row.stream_id][row.name] = Problem.model_validate(row.error or row.backfill_error)
+    for stream_id, causes in affected.items():
+        if not streams[stream_id].deleting:
+            yield _about_objects(kind, streams[stream_id], lead, causes)
+
+
+def _stalled_backfills(session: Session, streams: dict[str, Stream]) -> Iterator[Condition]:
+    names = ("stream_id", "name", "holdup", "backfill_error", "backfill_stalled_at")
+    query = select(*(getattr(StreamObject, name) for name in names)).order_by(StreamObject.name)
+    is_stalled = StreamObject.backfill_stalled_at.is_not(None) & StreamObject.backfill_state.in_(UNDER_WAY)
+    affected: dict[Stream, dict[str, Problem]] = defaultdict(dict)
+    for row in session.execute(query.where(is_stalled, ~StreamObject.deselected)):
+        stream = streams[row.stream_id]
+        seconds = now(session) - max(row.backfill_stalled_at, stream.run_began_at or 0)
+        if stream.state in stream_states.ACTIVE and seconds > _limits_of(stream).lag_seconds > 0:
+            waiting = {"code": "backfill_waiting", "message": row.holdup or "", "fix": "End what it waits for."}
+            affected[stream][row.name] = Problem.model_validate(row.backfill_error or waiting)
+    for stream, causes in affected.items():
+        yield _about_objects(AlertKind.BACKFILL_STALLED, stream, "Backfills have stalled", causes)
+
+
+def _about_objects(kind: AlertKind, stream: Stream, lead: str, causes: dict[str, Problem]) -> Condition:
+    named = [f"{name}: {cause.message}" for name, cause in list(causes.items())[:_MOST_NAMED]]
+    first = next(iter(causes.values()))
+    fix = first.then("Start the stream again.").fix if stream.state is StreamState.COMPLETED else first.fix
+    return Condition(
+        kind, stream.id, stream, " ".join([f"{lead}: {len(causes):,} of its tables.", *named]), fix, list(causes)
+    )
+
+
+def _limits_of(stream: Stream) -> AlertLimits:
+    return AlertLimits.model_validate(stream.settings.get("alerts", {}))
+
+
+def _missing_workers(session: Session, streams: Collection[Stream]) -> Iterator[Condition]:
+    ready = workers.ready(session)
+    stranded: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for stream in streams:
+        # A paused stream needs a worker too, to measure the log that it holds back.
+        if stream.state is not StreamState.COMPLETED and not workers.in_pools(ready, stream.pools):
+            stranded[tuple(sorted(stream.pools))].append(stream.name)
+    for pools, names in stranded.items():
+        message = f"{workers.none_ready(pools)} It is needed by {some_of(sorted(names), _MOST_NAMED)}."
+        yield Condition(AlertKind.NO_WORKER, ",".join(pools), None, message, workers.how_to_add_one(pools))

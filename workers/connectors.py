@@ -1,0 +1,49 @@
+"""The one place where a stored connection becomes something that can connect."""
+
+from typing import Any
+
+from tailrace.core.connection import ConnectionConfig
+from tailrace.core.destination import Destination
+from tailrace.core.errors import Problem, TransientError
+from tailrace.core.identity import StreamIdentity
+from tailrace.core.schema import Json
+from tailrace.core.source import Source
+from tailrace.models.tables import Connection
+from tailrace.network.secrets import with_secrets_fetched
+from tailrace.registry import CONNECTORS
+from tailrace.services.connections import config_of
+from tailrace.services.control import Control
+
+
+def check(control: Control, connection: Connection) -> list[Problem]:
+    connector = CONNECTORS[connection.type].load()
+    return list(connector.check_connection(_usable_config(control, connection), control.settings.address_policy))
+
+
+def open_source(
+    control: Control, connection: Connection, options: Json, stream: StreamIdentity, *, follows_log: bool
+) -> Source:
+    source: Source = _make(control, connection, options, stream, follows_log=follows_log)
+    return source
+
+
+def open_destination(
+    control: Control, connection: Connection, target: Json, stream: StreamIdentity, source: Source
+) -> Destination:
+    destination: Destination = _make(control, connection, target, stream, ordering_fields=source.ordering_fields)
+    return destination
+
+
+def _make(control: Control, connection: Connection, settings: Json, stream: StreamIdentity, **rest: object) -> Any:
+    connector = CONNECTORS[connection.type]
+    config, parsed = _usable_config(control, connection), connector.stream_settings.model_validate(settings)
+    return connector.load()(config, control.settings.address_policy, parsed, stream, **rest)
+
+
+def _usable_config(control: Control, connection: Connection) -> ConnectionConfig:
+    config = config_of(connection, control.vault)
+    # The pool may have been changed since the work was given to this worker.
+    if config.worker_pool not in (None, *control.settings.worker_pools):
+        message = f"Connection {connection.name} has just moved to pool {config.worker_pool}."
+        raise TransientError(Problem(code="pool_changed", message=message, fix="Try again."))
+    return with_secrets_fetched(config, control.settings.secret_manager_url)
