@@ -3,7 +3,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal
+PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal
 
 # Servers are started many times over, and compiling the code anew would be most of each start.
 unexport PYTHONDONTWRITEBYTECODE
@@ -24,7 +24,8 @@ lint: install
 	$(BIN)/lint-imports
 
 acceptance: install
-	$(PYTEST) --full-size tests/workloads tests/packaging tests/postgresql/test_types.py
+	$(PYTEST) --full-size tests/workloads tests/packaging tests/postgresql/test_types.py \
+		tests/cluster/test_failures.py tests/control/test_openapi.py
 	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
 	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
 
@@ -33,6 +34,7 @@ guards: install
 
 bench: install
 	$(BIN)/python -m benchmarks.pipeline $(ARGS)
+	$(BIN)/python -m benchmarks.objects_page
 	$(BIN)/python -m benchmarks.local_bigquery
 
 install: .venv/.installed
