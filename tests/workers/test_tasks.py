@@ -24,8 +24,10 @@ def test_lost_wake_ups_and_a_killed_worker_are_made_up_for(new_rig, own_tailrace
     [worker] = rig.tailrace.processes()[0].children()
     worker.suspend()
     rig.tailrace.kill(rig.reader_pid())
-    for message in eventually(lambda: list((rig.tailrace.data_dir / "broker").glob("*.msg")), seconds=20):
-        message.unlink()
+    # Pings pile up in the folder too, and losing one of those would prove nothing.
+    broker = rig.tailrace.data_dir / "broker"
+    for wake_up in eventually(lambda: list(broker.glob("*.readers.*.msg")), seconds=20):
+        wake_up.unlink()
     worker.kill()
     rig.sql("UPDATE t SET n = 1")
     rig.wait(timeout=30)
