@@ -50,10 +50,8 @@ def update_user(
 @users.verb("delete")
 def delete_user(remote: Remote, name: str, yes: Yes = False) -> None:
     """Delete one, with their tokens."""
-    remote.api.get(path("users", name))
-    remote.confirm(f"Delete user {name}, and revoke their tokens?", yes=yes)
-    remote.api.call("DELETE", path("users", name))
-    remote.done({"deleted": True}, f"Deleted user {name}.")
+    question = f"Delete user {name}, and revoke their tokens?"
+    remote.delete(path("users", name), question, f"Deleted user {name}.", yes=yes)
 
 
 @tokens.verb("list")

@@ -87,10 +87,7 @@ def test_channel(remote: Remote, name: str) -> None:
 @channels.verb("delete")
 def delete_channel(remote: Remote, name: str, yes: Yes = False) -> None:
     """Delete one."""
-    remote.api.get(path("alert-channels", name))
-    remote.confirm(f"Delete channel {name}?", yes=yes)
-    remote.api.call("DELETE", path("alert-channels", name))
-    remote.done({"deleted": True}, f"Deleted channel {name}.")
+    remote.delete(path("alert-channels", name), f"Delete channel {name}?", f"Deleted channel {name}.", yes=yes)
 
 
 def _channel(remote: Remote, address: str | None, streams: list[str] | None, repeat_seconds: float | None) -> Json:

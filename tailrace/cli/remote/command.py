@@ -39,6 +39,13 @@ class Remote(Output):
             raise local_error("not_confirmed", f"{question} There is no terminal to ask on.", "Add --yes.")
         typer.confirm(question, abort=True, err=True)
 
+    def delete(self, route: str, question: str, sentence: str, *, yes: bool) -> None:
+        """It is looked up first, so that nobody is asked about what does not exist."""
+        self.api.get(route)
+        self.confirm(question, yes=yes)
+        self.api.call("DELETE", route)
+        self.done({"deleted": True}, sentence)
+
     def secret(self, prompt: str, *, is_new: bool = False) -> str:
         """Never a flag, which other users of the machine and the shell's history could read."""
         if sys.stdin.isatty():

@@ -111,10 +111,8 @@ def discover(
 @app.verb("delete")
 def delete(remote: Remote, name: str, yes: Yes = False) -> None:
     """Delete one that no stream uses."""
-    remote.api.get(path("connections", name))
-    remote.confirm(f"Delete connection {name} and its secrets?", yes=yes)
-    remote.api.call("DELETE", path("connections", name))
-    remote.done({"deleted": True}, f"Deleted connection {name}.")
+    question = f"Delete connection {name} and its secrets?"
+    remote.delete(path("connections", name), question, f"Deleted connection {name}.", yes=yes)
 
 
 def _typed(remote: Remote, pasted: str | None, pool: str | None, *, ask_password: bool) -> Json:

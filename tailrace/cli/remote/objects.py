@@ -98,10 +98,8 @@ def update(remote: Remote, stream: str, name: str, sets: Sets = None, unsets: Un
 @app.verb("remove")
 def remove(remote: Remote, stream: str, name: str, yes: Yes = False) -> None:
     """Add one to the stream's `exclude`. Its destination table stays."""
-    remote.api.get(route := path("streams", stream, "objects", name))
-    remote.confirm(f"Stop copying {name}? To come back, it will need a new backfill.", yes=yes)
-    remote.api.call("DELETE", route)
-    remote.done({"deleted": True}, f"Removed {name} from stream {stream}.")
+    question = f"Stop copying {name}? To come back, it will need a new backfill."
+    remote.delete(path("streams", stream, "objects", name), question, f"Removed {name} from stream {stream}.", yes=yes)
 
 
 def _in_bulk(remote: Remote, stream: str, action: str, choice: Json) -> None:
