@@ -111,9 +111,7 @@ class _Reader:
                 entries.append(self._value(entry, (key, str(len(entries)))))
 
     def _value(self, node: yaml.Node, path: tuple[str, ...]) -> Any:
-        self._values += 1
-        if len(path) > _DEEPEST or self._values > _MOST_VALUES:
-            raise self._error(node, "it nests too deeply, or its aliases stand for too much.", "Use known fields.")
+        self._count(node, values=1, depth=len(path))
         if not node.tag.startswith("tag:yaml.org,2002:"):
             raise self._error(node, "a value begins with !, which YAML takes for a tag.", "Put it in quotes.")
         self._manifest.places[".".join(path)] = self._place(node)
@@ -128,9 +126,7 @@ class _Reader:
         return None if node.tag == _NULL else _VARIABLE.sub(lambda found: self._variable(node, found), node.value)
 
     def _members(self, node: yaml.MappingNode, depth: int) -> dict[str, yaml.Node]:
-        self._values += len(node.value)
-        if depth > _DEEPEST or self._values > _MOST_VALUES:
-            raise self._error(node, "it nests too deeply, or its aliases stand for too much.", "Use known fields.")
+        self._count(node, values=len(node.value), depth=depth)
         inherited: dict[str, yaml.Node] = {}
         own: dict[str, yaml.Node] = {}
         for key, value in node.value:
@@ -145,6 +141,11 @@ class _Reader:
             else:
                 own[key.value] = value
         return inherited | own
+
+    def _count(self, node: yaml.Node, *, values: int, depth: int) -> None:
+        self._values += values
+        if depth > _DEEPEST or self._values > _MOST_VALUES:
+            raise self._error(node, "it nests too deeply, or its aliases stand for too much.", "Use known fields.")
 
     def _variable(self, node: yaml.Node, found: re.Match[str]) -> str:
         is_escaped, name, default = found.groups()
