@@ -17,7 +17,7 @@ from tailrace.core.schema import Json
 from tailrace.models.tables import Connection, JobKind
 from tailrace.registry import SOURCES
 from tailrace.services import connections, manifest, named
-from tailrace.services.documents import require_version
+from tailrace.services.documents import require_version, without_unchanged
 from tailrace.services.stream_settings import TableChoice
 
 router = new_router("connections", "/connections")
@@ -41,8 +41,8 @@ def create_connection(context: Context, new: NewConnection, idempotency_key: Ide
     """Stores it without connecting. Its secrets are encrypted, and never shown again."""
 
     def create(session: Session) -> Any:
-        named.require_free(session, Connection, new.name)
-        manifest.put_connection(session, context.editor(session), new.name, context.body)
+        fields = without_unchanged(context.body, name=new.name, type=new.type)
+        context.editor(session).create(new.name, new.type, fields)
         return view_of(connections.get(session, new.name), context.vault)
 
     return context.create_once(idempotency_key, create)
