@@ -3,18 +3,20 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+NPM := $(BIN)/python -m frontend.build
 PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal
 
 # Servers are started many times over, and compiling the code anew would be most of each start.
 unexport PYTHONDONTWRITEBYTECODE
 export NO_GCE_CHECK := true
 
-.PHONY: demo test lint acceptance guards bench install
+.PHONY: demo test lint acceptance guards bench screenshots install chromium
 
 demo: install
 	$(BIN)/tailrace demo $(ARGS)
 
-test: install
+test: install chromium
+	$(NPM) test
 	$(PYTEST) $(ARGS)
 
 lint: install
@@ -22,22 +24,32 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p tailrace
 	$(BIN)/lint-imports
+	$(BIN)/python -m tailrace.api | $(NPM) run client
+	$(NPM) run lint
 
-acceptance: install
+acceptance: install chromium
 	$(PYTEST) --full-size tests/workloads tests/packaging tests/postgresql/test_types.py \
 		tests/cluster/test_failures.py tests/control/test_openapi.py
 	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
 	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
 
-guards: install
+guards: install chromium
 	$(BIN)/python -m tests.guards $(ARGS)
 
-bench: install
+bench: install chromium
 	$(BIN)/python -m benchmarks.pipeline $(ARGS)
 	$(BIN)/python -m benchmarks.objects_page
+	$(BIN)/python -m benchmarks.console
 	$(BIN)/python -m benchmarks.local_bigquery
 
+screenshots: install chromium
+	$(BIN)/pytest tests/console/test_every_page.py --screenshots=screenshots
+
 install: .venv/.installed
+	$(BIN)/python -m frontend.build
+
+chromium: .venv/.installed
+	$(BIN)/python -m tests.support.chromium
 
 .venv/.installed: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --all-extras --python $(PYTHON)

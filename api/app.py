@@ -9,7 +9,11 @@ from tailrace.api import (
     alerts,
     audit,
     backfills,
+    connection_types,
     connections,
+    console,
+    destination_tables,
+    drafts,
     history,
     lifecycle,
     manifest,
@@ -18,6 +22,7 @@ from tailrace.api import (
     session,
     status,
     streams,
+    summaries,
     tokens,
     users,
     workers,
@@ -27,14 +32,20 @@ from tailrace.services.control import Control
 from tailrace.services.loops import Loops
 
 _RESOURCES = (
-    *(connections, streams, lifecycle, objects, backfills, manifest),
-    *(history, alerts, workers, session, users, tokens, audit),
+    *(connection_types, connections, streams, lifecycle, destination_tables, objects, backfills, drafts, manifest),
+    *(summaries, history, alerts, workers, session, users, tokens, audit),
 )
 _DESCRIPTION = "Each operation's `x-role` is the least role that may call it. Errors follow RFC 9457."
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
 
 
 def create_app(control: Control, loops: Loops, admin_token: str | None) -> FastAPI:
+    app = routed_app()
+    app.state.control, app.state.loops, app.state.admin_token = control, loops, admin_token
+    return app
+
+
+def routed_app() -> FastAPI:
     app = FastAPI(
         title="Tailrace",
         version=version("tailrace"),
@@ -50,7 +61,6 @@ def create_app(control: Control, loops: Loops, admin_token: str | None) -> FastA
             "5XX": {"description": "Failed; after a 503 the same request may succeed"},
         },
     )
-    app.state.control, app.state.loops, app.state.admin_token = control, loops, admin_token
     app.add_middleware(_with_headers)
     handle_errors(app)
     v1 = APIRouter(prefix="/api/v1")
@@ -58,6 +68,7 @@ def create_app(control: Control, loops: Loops, admin_token: str | None) -> FastA
         v1.include_router(resource.router)
     app.include_router(v1)
     app.include_router(status.router)
+    console.mount_assets(app)
     drafted = app.openapi
     app.openapi = cache(lambda: openapi.complete(drafted()))  # type: ignore[method-assign]
     return app
@@ -67,7 +78,9 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
     async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
         async def adding(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await app(scope, receive, adding)

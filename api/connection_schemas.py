@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, cast, get_args
 from fastapi import Body
 from pydantic import BaseModel, Field, SecretStr, create_model
 
-from tailrace.core.config import Name
+from tailrace.core.config import Name, Secret
 from tailrace.models.tables import Connection
 from tailrace.registry import CONNECTORS
 from tailrace.services import connections
@@ -63,14 +63,16 @@ def _any_of(models: dict[str, type[BaseModel]]) -> Any:
     return reduce(or_, models.values())
 
 
-_NEW = _any_of(_models("{}Connection", name=(Name, ...)))
+_FROM_URL = (Secret | None, Field(None, description="A connection URL, of which only the secrets are used."))
+_NEW = _any_of(_models("{}Connection", name=(Name, ...), secrets_from_url=_FROM_URL))
 _VIEWS = _models("{}ConnectionView", is_view=True)
 
 TypeName: Any = _literal(*CONNECTORS)
 NewConnection: Any = Annotated[_NEW, Body(discriminator="type")]
 ListedConnection: Any = Annotated[_NEW, Field(discriminator="type")]
 WholeConnection: Any = Annotated[
-    _any_of(_models("Whole{}Connection", name=(Name | None, None))), Body(discriminator="type")
+    _any_of(_models("Whole{}Connection", name=(Name | None, None), secrets_from_url=_FROM_URL)),
+    Body(discriminator="type"),
 ]
 ConnectionView: Any = Annotated[_any_of(_VIEWS), Field(discriminator="type")]
 

@@ -38,6 +38,10 @@ _POLL_SECONDS = 0.03
 _SLOWEST_POLL_SECONDS = 0.25
 
 
+class _RehearsedError(Exception):
+    """Rolls a rehearsal back."""
+
+
 class RequestContext:
     def __init__(self, request: Request, response: Response, body: Any) -> None:
         self.request, self.response = request, response
@@ -59,6 +63,13 @@ class RequestContext:
             session.info[events.ACTOR] = self.actor.name
             yield session
             audit.record(session, self.deed)
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[Session]:
+        """Whatever is written is undone."""
+        with suppress(_RehearsedError), self.writing() as session:
+            yield session
+            raise _RehearsedError
 
     def editor(self, session: Session) -> connections.Editor:
         return connections.Editor(session, self.control, self.actor.role)
@@ -92,6 +103,13 @@ class RequestContext:
 
         return await run_in_threadpool(transaction)
 
+    async def rehearse(self, work: Callable[[Session], Result]) -> Result:
+        def transaction() -> Result:
+            with self.rehearsing() as session:
+                return work(session)
+
+        return await run_in_threadpool(transaction)
+
     async def poll(self, check: Callable[[], Result], seconds: float) -> Result | None:
         """Returns the first true result, or None when time is up or the client has gone. It outlasts an outage."""
         began = time.monotonic()
@@ -106,8 +124,15 @@ class RequestContext:
                 raise UnavailableError("shutting_down", "The server is shutting down.", "Ask again once it is back.")
             await asyncio.sleep(min(_SLOWEST_POLL_SECONDS, _POLL_SECONDS + waited / 100))
 
-    async def run_job(self, kind: JobKind, arguments: Json, pools: Collection[str], *, is_audited: bool = True) -> Json:
-        job_id = await self.write(lambda session: jobs.submit(session, kind, arguments, pools), is_audited=is_audited)
+    async def run_job(
+        self, kind: JobKind, arguments: Json, pools: Collection[str], *, is_audited: bool = True, note: str = ""
+    ) -> Json:
+        def submit(session: Session) -> str:
+            if note:
+                audit.note(session, note)
+            return jobs.submit(session, kind, arguments, pools)
+
+        job_id = await self.write(submit, is_audited=is_audited)
         try:
             result = await self.poll(
                 lambda: self.read_now(lambda session: jobs.result(session, job_id)), jobs.LONGEST_SECONDS

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from tailrace.api import console
 from tailrace.api.limits import MalformedError, TooLargeError
 from tailrace.core import refusals
 from tailrace.core.errors import ControlUnavailableError, Problem, problem_of
@@ -101,7 +102,9 @@ def handle_errors(app: FastAPI) -> None:
         return refused(request, invalid_fields(_as_typed(found, error.body) for found in errors))
 
     @app.exception_handler(HTTPException)
-    def not_routed(_: Request, error: HTTPException) -> Response:
+    def not_routed(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 404 and (page := console.page_for(request)):
+            return page
         if error.status_code == 400:
             message = "The body is not JSON in UTF-8."
             return error_response(400, Problem(code="invalid_json", message=message, fix=_SEND_JSON))

@@ -27,22 +27,15 @@ class Applied(BaseModel):
     changes: list[manifest.Change]
 
 
-class _RehearsedError(Exception):
-    """Rolls a dry run back."""
-
-
 @router.post("/apply")
 def apply_manifest(
     context: Context, _: Manifest, dry_run: Annotated[bool, Query(description="Only say what would change.")] = False
 ) -> Applied:
     """Does a PUT of each connection and stream: of all of them, or else of none. It deletes and starts nothing."""
     connections, streams = (context.body.get(kind, []) for kind in ("connections", "streams"))
-    try:
-        with context.writing() as session:
-            changes = manifest.apply(session, context.editor(session), connections, streams)
-            if dry_run:
-                raise _RehearsedError
-    except _RehearsedError:
+    with context.rehearsing() if dry_run else context.writing() as session:
+        changes = manifest.apply(session, context.editor(session), connections, streams)
+    if dry_run:
         # It tells whether a password is the stored one, so it leaves a trace.
         with context.writing() as session:
             audit.note(session, "A dry run, which changed nothing.")

@@ -30,10 +30,11 @@ class Pager:
     sort: str
     cursor: str | None
     limit: int
+    offset: int
 
     def page(self, session: Session, query: Select[*tuple[Any, ...]], view: Callable[[Any], Item]) -> Any:
         """`view` is given each entity, or each row if the query has several columns."""
-        found = self.listing.slice(session, query, self.sort, self.cursor, self.limit)
+        found = self.listing.slice(session, query, self.sort, self.cursor, self.limit, self.offset)
         is_entity = len(query.column_descriptions) == 1
         items = [view(row[0] if is_entity else row) for row in found.rows]
         return {"items": items, "next": found.next, "total": found.total}
@@ -43,9 +44,10 @@ def paged(listing: Listing) -> Any:
     async def pager(
         cursor: Annotated[str | None, Query(max_length=4096, description="The `next` of the page before.")] = None,
         limit: Annotated[int, Query(ge=1, le=LONGEST_PAGE)] = LONGEST_PAGE,
+        offset: Annotated[int, Query(ge=0, le=10**9, description="Skips this many, to jump into a list.")] = 0,
         sort: str = listing.default,
     ) -> Pager:
-        return Pager(listing, sort, cursor, limit)
+        return Pager(listing, sort, cursor, limit, offset)
 
     orders = cast(Any, Literal)[listing.orders]
     pager.__annotations__["sort"] = Annotated[orders, Query(description="A leading - reverses the order.")]

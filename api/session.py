@@ -12,7 +12,7 @@ from tailrace.core.config import Config, Secret, Text
 from tailrace.core.refusals import ConflictError
 from tailrace.core.roles import Role
 from tailrace.models.tables import User
-from tailrace.services.access import audit, passwords, sessions, users
+from tailrace.services.access import audit, links, passwords, sessions, users
 from tailrace.services.access.actors import Actor
 
 router = new_router("access")
@@ -21,6 +21,10 @@ router = new_router("access")
 class Login(Config):
     name: Text
     password: passwords.Password
+
+
+class LinkLogin(Config):
+    secret: Secret = Field(description="What follows the # in the link.")
 
 
 class FirstAdmin(Config):
@@ -68,6 +72,15 @@ def sign_in(context: Context, login: Login) -> SessionView:
     user = sessions.check_password(context.database, login.name.lower(), login.password, context.deed)
     with context.database.write() as session:
         return _sign_in(context, session, user)
+
+
+@router.post("/session/link", status_code=201, openapi_extra=ANYONE)
+def sign_in_by_link(context: Context, login: LinkLogin) -> SessionView:
+    """Sets the same cookie, and uses the link up."""
+    secret = login.secret.get_secret_value()
+    context.read_now(lambda session: links.require(session, secret))
+    with context.database.write() as session:
+        return _sign_in(context, session, links.redeem(session, secret))
 
 
 @router.get("/session")

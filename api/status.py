@@ -1,13 +1,9 @@
-"""The routes outside /api/v1: health, readiness, metrics, and the page behind the set-up link."""
+"""The routes outside /api/v1: health, readiness and metrics."""
 
-import base64
-import hashlib
-import re
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 
 from tailrace.api.context import Context
 from tailrace.api.routing import ANYONE, new_router
@@ -38,13 +34,3 @@ def get_metrics(
     """In Prometheus's text format, for the whole install."""
     text = context.read_now(lambda session: metrics.exposition(session, with_objects=objects))
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
-
-
-@router.get("/setup", openapi_extra=ANYONE, include_in_schema=False)
-def get_setup_page() -> HTMLResponse:
-    page = Path(__file__).with_name("setup.html").read_text()
-    inline = re.findall(r"<(script|style)>(.*?)</\1>", page, re.DOTALL)
-    digests = {tag: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for tag, text in inline}
-    allowed = "; ".join(f"{tag}-src 'sha256-{digest}'" for tag, digest in digests.items())
-    policy = f"default-src 'none'; connect-src 'self'; form-action 'none'; frame-ancestors 'none'; {allowed}"
-    return HTMLResponse(page, headers={"Content-Security-Policy": policy})

@@ -68,6 +68,7 @@ class CaughtUpView(StreamView):
 class LeaseView(BaseModel):
     name: str
     queue: leases.Queue
+    stream: str | None = Field(description="Null for a job's.")
     worker_id: str | None
     holder: str = Field(description="host:process id")
     token: int

@@ -13,7 +13,7 @@ from tailrace.api.paging import Page, Pager, Search, by_name, containing, one_of
 from tailrace.api.routing import ADMIN, new_router
 from tailrace.core.roles import Role
 from tailrace.models.tables import User
-from tailrace.services.access import passwords, users
+from tailrace.services.access import links, passwords, users
 from tailrace.services.documents import require_version
 
 router = new_router("access", "/users")
@@ -27,6 +27,11 @@ class UserView(BaseModel):
     etag: str
     created_at: datetime
     updated_at: datetime
+
+
+class IssuedLink(BaseModel):
+    url: str
+    expires_at: datetime
 
 
 _view = partial(UserView.model_validate, from_attributes=True)
@@ -76,3 +81,11 @@ def delete_user(context: Context, name: str, if_match: IfMatch = None) -> None:
     with context.writing() as session:
         require_version(user := users.get(session, name), if_match)
         users.remove(session, user)
+
+
+@router.post("/{name}/sign-in-link", status_code=201, response_model=IssuedLink, openapi_extra=ADMIN)
+def create_sign_in_link(context: Context, name: str) -> Any:
+    """It signs a browser in as this user, once, within a day. It replaces their last one."""
+    with context.writing() as session:
+        link, secret = links.create(session, users.get(session, name))
+        return {"url": f"{context.control.settings.url}/sign-in#{secret}", "expires_at": link.expires_at}

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from tailrace.api.context import Context
 from tailrace.api.paging import Page, Pager, paged, whole
@@ -13,7 +14,7 @@ from tailrace.api.stream_schemas import LeaseView
 from tailrace.core.connection import DEFAULT_POOL
 from tailrace.models import leases, workers
 from tailrace.models.database import now
-from tailrace.models.tables import Connection, Lease, Worker
+from tailrace.models.tables import Connection, Lease, Stream, Worker
 from tailrace.services import streams
 from tailrace.services.listing import Listing
 
@@ -50,7 +51,7 @@ def list_workers(context: Context, pager: Annotated[Pager, paged(Listing(Worker.
         held = session.scalars(leases.held(session).order_by(Lease.name)).all()
 
         def view(worker: Worker) -> WorkerView:
-            own = [_lease_view(lease) for lease in held if lease.worker_id == worker.id]
+            own = [_lease_view(session, lease) for lease in held if lease.worker_id == worker.id]
             derived = {"ready": workers.is_ready(worker, now(session)), "leases": own}
             fields = {name: getattr(worker, name) for name in WorkerView.model_fields.keys() - derived.keys()}
             return WorkerView.model_validate(fields | derived)
@@ -80,8 +81,10 @@ def list_leases(context: Context, name: str) -> Any:
     """The tasks that work on the stream now."""
     with context.database.read() as session:
         query = leases.held(session).where(Lease.stream_id == streams.get(session, name).id)
-        return whole(map(_lease_view, session.scalars(query.order_by(Lease.name))))
+        return whole(_lease_view(session, lease) for lease in session.scalars(query.order_by(Lease.name)).all())
 
 
-def _lease_view(lease: Lease) -> LeaseView:
-    return LeaseView.model_validate(lease, from_attributes=True)
+def _lease_view(session: Session, lease: Lease) -> LeaseView:
+    stream = session.get(Stream, lease.stream_id) if lease.stream_id else None
+    fields = {name: getattr(lease, name) for name in LeaseView.model_fields if name != "stream"}
+    return LeaseView.model_validate(fields | {"stream": stream and stream.name})

@@ -21,6 +21,7 @@ if not os.environ.get("TAILRACE_TEST_GCP_PROJECT"):
 def pytest_addoption(parser):
     parser.addoption("--postgresql", type=int, default=DEFAULT_VERSION, help="the source's major version")
     parser.addoption("--full-size", action="store_true", help="run workloads at their full size")
+    parser.addoption("--screenshots", type=Path, help="a folder for pictures of the console's pages")
 
 
 @pytest.fixture(scope="session")

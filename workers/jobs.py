@@ -11,7 +11,7 @@ from tailrace.core.reports import CheckReport, DiscoveredTable, Discovery, Valid
 from tailrace.core.schema import Json
 from tailrace.core.selection import Selection
 from tailrace.engine.validation import validate
-from tailrace.models.tables import Connection, JobKind, new_id
+from tailrace.models.tables import Connection, JobKind, Stream, new_id
 from tailrace.services import connections
 from tailrace.services.control import Control
 from tailrace.services.stream_settings import StartOptions
@@ -19,7 +19,15 @@ from tailrace.workers import connectors
 from tailrace.workers.pipeline import Pipeline
 
 
+class Sealed(BaseModel):
+    """For a result with users' rows, which must not lie readable in the control database."""
+
+    sealed: str
+
+
 def _connection(control: Control, arguments: Json) -> Connection:
+    if "draft" in arguments:
+        return Connection(**arguments["draft"])
     with control.database.read() as session:
         return connections.get(session, arguments["connection"])
 
@@ -39,8 +47,16 @@ def _discover(control: Control, arguments: Json) -> Discovery:
     return Discovery(items=[DiscoveredTable.of(table) for table in found])
 
 
+def _draft_stream(control: Control, arguments: Json) -> Stream | None:
+    if (draft := arguments.get("draft")) is None:
+        return None
+    with control.database.read() as session:
+        ends = {end: connections.get(session, draft[end]) for end in ("source", "destination")}
+    return Stream(id=arguments["stream_id"], **draft | ends)
+
+
 def _validate(control: Control, arguments: Json) -> Validation:
-    pipeline = Pipeline(control, arguments["stream_id"])
+    pipeline = Pipeline(control, arguments["stream_id"], _draft_stream(control, arguments))
     settings, start = pipeline.settings, StartOptions.model_validate(arguments["start"])
     try:
         with pipeline.open() as (source, destination):
@@ -56,8 +72,15 @@ def _validate(control: Control, arguments: Json) -> Validation:
         return Validation.of([error.problem])
 
 
+def _preview(control: Control, arguments: Json) -> Sealed:
+    with Pipeline(control, arguments["stream_id"]).open() as (_, destination):
+        rows = destination.preview(arguments["placement"], arguments["limit"])
+    return Sealed(sealed=control.vault.seal(rows.model_dump()))
+
+
 JOBS: dict[JobKind, Callable[[Control, Json], BaseModel]] = {
     JobKind.TEST: _test,
     JobKind.DISCOVER: _discover,
     JobKind.VALIDATE: _validate,
+    JobKind.PREVIEW: _preview,
 }

@@ -25,10 +25,11 @@ _SIGNALS = select(Stream.run, Stream.state, Stream.requests).where(Stream.id == 
 class Pipeline:
     """The stream as it was when the task began."""
 
-    def __init__(self, control: Control, stream_id: str) -> None:
+    def __init__(self, control: Control, stream_id: str, draft: Stream | None = None) -> None:
+        """A draft stands in for the stored stream, which need not exist."""
         self._control = control
         with control.database.read() as session:
-            stream = session.get(Stream, stream_id)
+            stream = draft or session.get(Stream, stream_id)
             if stream is None:
                 raise LeaseLostError(stream_id)
             self.identity = StreamIdentity(stream.id, stream.name)

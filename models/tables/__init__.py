@@ -7,6 +7,7 @@ from tailrace.models.tables.access import (
     LoginSession,
     Outcome,
     SetupLink,
+    SignInLink,
     User,
 )
 from tailrace.models.tables.base import Base, new_id
@@ -51,6 +52,7 @@ __all__ = [
     "Revised",
     "Sample",
     "SetupLink",
+    "SignInLink",
     "StoredCheckpoint",
     "Stream",
     "StreamObject",

@@ -54,6 +54,16 @@ class SetupLink(Base):
     expires_at: Mapped[float]
 
 
+class SignInLink(Base):
+    __tablename__ = "sign_in_links"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[str] = mapped_column(ForeignKey("users.id", ondelete="CASCADE"))
+    expires_at: Mapped[float]
+
+    user: Mapped[User] = relationship(lazy="joined")
+
+
 class LoginAttempt(Base):
     """One that failed, or is still being checked."""
 

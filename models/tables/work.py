@@ -14,6 +14,7 @@ class JobKind(StrEnum):
     TEST = "test"
     DISCOVER = "discover"
     VALIDATE = "validate"
+    PREVIEW = "preview"
 
 
 class Job(Base):

@@ -17,6 +17,8 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from tailrace.core.forms import Section
+
 _MOST_UNKNOWN_FIELDS = 20
 _LONGEST_NAME = 100
 
@@ -27,6 +29,8 @@ class Config(BaseModel):
 
     fixed_once_started: ClassVar[tuple[str, ...]] = ()
     """Fields that a stream's checkpoint or tables depend on."""
+    sections: ClassVar[tuple[Section, ...]] = ()
+    """How its form is laid out."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,14 +1,24 @@
 """What the settings of every kind of connection have in common."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from tailrace.core.config import Config, Name
+from tailrace.core.forms import Option, Section
 from tailrace.core.schema import Json
 
 DEFAULT_POOL = "default"
 
 
+DIRECT = Option(title="Direct", description="The default workers connect to it.")
+POOLED = Option(title="Worker pool", description="Workers inside its network connect to it.", fields=["worker_pool"])
+ROUTE = Section(title="Route", options=[DIRECT, POOLED])
+
+
 class ConnectionConfig(Config):
+    sections: ClassVar[tuple[Section, ...]] = (ROUTE,)
+
     worker_pool: Name | None = Field(None, description="Only the workers of this pool ever reach the connection.")
 
     def hosts(self) -> dict[str, str]:

@@ -5,7 +5,9 @@ from typing import Any
 
 from tailrace.core.config import Config
 from tailrace.core.connection import ConnectionConfig
-from tailrace.core.schema import Json
+from tailrace.core.errors import Problem
+from tailrace.core.forms import Prerequisite
+from tailrace.core.schema import Column, Json, TableSchema
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,12 @@ class PastedConnection:
     """Options that only concern other clients."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Connector:
     """A kind of source or destination."""
 
+    title: str
+    description: str
     config: type[ConnectionConfig]
     """A connection's fields."""
     stream_settings: type[Config]
@@ -31,6 +35,17 @@ class Connector:
     """`module:Class`. Only workers import it, so the API does without drivers."""
     parse_url: Callable[[str], PastedConnection | None]
     """Returns None for another connector's URL, and raises ValueError for a malformed one of its own."""
+    url_example: str
+    address_template: str
+    """Where a connection leads, in a few words, from its `{fields}`."""
+    prerequisites: Sequence[Prerequisite] = ()
 
     def load(self) -> Any:
         return resolve_name(self.class_path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DestinationConnector(Connector):
+    name_tables: Callable[[Any, Any, Sequence[TableSchema]], dict[str, str | Problem]]
+    """Where a new stream with this config and target would put each table."""
+    column_type: Callable[[Column], str]

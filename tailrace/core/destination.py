@@ -7,6 +7,7 @@ from typing import Protocol
 
 from tailrace.core.batch import ChangeBatch
 from tailrace.core.errors import Problem
+from tailrace.core.reports import Preview
 from tailrace.core.schema import Column, Json, Kind, TableSchema
 
 
@@ -63,6 +64,9 @@ class Destination(Protocol):
         """Why an existing table cannot take these rows."""
 
     def has_rows(self, placement: Json) -> bool: ...
+
+    def preview(self, placement: Json, limit: int) -> Preview:
+        """At a small and bounded cost, whatever the table's size."""
 
     def begin_generation(self, table: TableSchema, placement: Json, above: int | None) -> int:
         """Creates or claims the table. Returns a generation above any that was used for it."""

@@ -17,6 +17,8 @@ class Problem(BaseModel):
     severity: Literal["error", "warning"] = "error"
     object: str | None = None
     field: str | None = None
+    suggested_value: str | None = None
+    """For `field`, once a person has confirmed it."""
     restarts_server: bool = False
 
     def about(self, name: str) -> "Problem":

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Kind, SourceTable
+
+_LONGEST_VALUE = 500
 
 
 class CheckReport(BaseModel):
@@ -40,6 +42,8 @@ class DiscoveredColumn(BaseModel):
 
 class DiscoveredTable(BaseModel):
     name: str
+    namespace: str
+    table: str
     columns: list[DiscoveredColumn]
     key: list[str]
     estimated_rows: int | None
@@ -53,6 +57,8 @@ class DiscoveredTable(BaseModel):
         table = found.definition
         return cls(
             name=table.name,
+            namespace=table.namespace,
+            table=table.table,
             columns=[DiscoveredColumn(name=c.name, source_type=c.source_type, kind=c.kind) for c in table.columns],
             key=list(table.key),
             estimated_rows=found.estimated_rows,
@@ -64,3 +70,18 @@ class DiscoveredTable(BaseModel):
 
 class Discovery(BaseModel):
     items: list[DiscoveredTable]
+
+
+class Preview(BaseModel):
+    """Some of a destination table's rows, in no order."""
+
+    columns: list[str]
+    rows: list[list[str | None]] = Field(description=f"As text. A value is cut after {_LONGEST_VALUE} characters.")
+    note: str | None = Field(description="Why they may not be what a query would give.")
+
+    @classmethod
+    def of(cls, columns: list[str], rows: Iterable[list[str | None]], note: str | None) -> Self:
+        def shortened(text: str | None) -> str | None:
+            return f"{text[:_LONGEST_VALUE]}…" if text and len(text) > _LONGEST_VALUE else text
+
+        return cls(columns=columns, rows=[list(map(shortened, row)) for row in rows], note=note)

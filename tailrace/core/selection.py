@@ -1,7 +1,7 @@
 """Which tables and columns a stream copies."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from glob import escape
 
@@ -20,13 +20,22 @@ class TablePattern:
             raise ValueError(f"{text!r} looks like several tables; give each on its own, or double-quote its name")
         self.text = text
         self._namespace, self._table = (_as_glob(part) for part in parts.groups())
+        is_wild = any("*" in part and not part.startswith('"') for part in parts.groups())
+        self.literal = None if is_wild else parts_of(text)
+        """The namespace and the table, if it has no wildcard."""
 
     def matches(self, namespace: str, table: str) -> bool:
         return fnmatchcase(namespace, self._namespace) and fnmatchcase(table, self._table)
 
     def names(self, object_name: str) -> bool:
-        parts = _PATTERN.fullmatch(object_name)
-        return parts is not None and self.matches(*(_unquoted(part) for part in parts.groups()))
+        return self.matches(*parts_of(object_name))
+
+
+def parts_of(object_name: str) -> tuple[str, str]:
+    """Its namespace and its table."""
+    parts = _PATTERN.fullmatch(object_name)
+    assert parts is not None
+    return _unquoted(parts[1]), _unquoted(parts[2])
 
 
 def _unquoted(part: str) -> str:
@@ -39,6 +48,26 @@ def _as_glob(part: str) -> str:
     return "*".join(escape(piece) for piece in part.split("*"))
 
 
+class Patterns:
+    """Names are looked up, not tried in turn: a stream may list thousands."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.all = [TablePattern(text) for text in texts]
+        self._literals = {pattern.literal for pattern in self.all}
+        self._wildcards = [pattern for pattern in self.all if pattern.literal is None]
+
+    def match(self, namespace: str, table: str) -> bool:
+        return (namespace, table) in self._literals or any(each.matches(namespace, table) for each in self._wildcards)
+
+    def unmatched(self, object_names: Iterable[str]) -> list[TablePattern]:
+        tables = set(map(parts_of, object_names))
+
+        def has_match(pattern: TablePattern) -> bool:
+            return pattern.literal in tables if pattern.literal else any(pattern.matches(*each) for each in tables)
+
+        return [pattern for pattern in self.all if not has_match(pattern)]
+
+
 class Selection:
     def __init__(
         self,
@@ -46,16 +75,11 @@ class Selection:
         exclude: Sequence[str] = (),
         excluded_columns: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        self.include = [TablePattern(text) for text in include]
-        self.exclude = [TablePattern(text) for text in exclude]
+        self.include, self.exclude = Patterns(include), Patterns(exclude)
         self.excluded_columns = {name: set(columns) for name, columns in (excluded_columns or {}).items()}
 
     def has_object(self, name: str) -> bool:
-        return any(pattern.names(name) for pattern in self.include) and not any(
-            pattern.names(name) for pattern in self.exclude
-        )
+        return self.has_table(*parts_of(name))
 
     def has_table(self, namespace: str, table: str) -> bool:
-        return any(pattern.matches(namespace, table) for pattern in self.include) and not any(
-            pattern.matches(namespace, table) for pattern in self.exclude
-        )
+        return self.include.match(namespace, table) and not self.exclude.match(namespace, table)

@@ -16,8 +16,10 @@ from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.schema import Json
 from tailrace.demo import display, shop
 from tailrace.demo.processes import BigQueryService, TailraceService
-from tailrace.demo.stream import PATH, PROJECT, DemoStream
+from tailrace.demo.stream import PATH, PROJECT, USER, DemoStream
 from tailrace.sandbox.postgresql import PostgresServer
+
+_LIVELY_CHARTS = {"TAILRACE_WATCH_SECONDS": "2"}
 
 
 def run_demo(port: int, orders: int, seconds: float | None) -> None:
@@ -34,15 +36,18 @@ def run_demo(port: int, orders: int, seconds: float | None) -> None:
         console.print("Starting the local BigQuery and Tailrace")
         bigquery = stack.enter_context(BigQueryService(folder / "bigquery"))
         token = os.environ.get("TAILRACE_ADMIN_TOKEN")
-        tailrace = stack.enter_context(TailraceService(folder / "tailrace", port, token=token))
+        tailrace = stack.enter_context(TailraceService(folder / "tailrace", port, _LIVELY_CHARTS, token))
         (folder / "admin.token").write_text(tailrace.token)
         (folder / "shop.conninfo").write_text(conninfo)
+        (folder / "demo.password").write_text(password := secrets.token_urlsafe(12))
 
         stream = DemoStream(tailrace.http, tailrace.url)
         with shop.traffic(conninfo):
             stream.start(source, bigquery.emulator)
             console.print(
-                f"\nTailrace is at {tailrace.url}\n"
+                f"\nOpen the console: {stream.sign_in_link(password)}\n"
+                f"  The link works once. After that, sign in as {USER} with the password in {folder}/demo.password\n"
+                f"Tailrace is at {tailrace.url}\n"
                 f'  curl -H "Authorization: Bearer $(cat {folder}/admin.token)" {tailrace.url}/api/v1{PATH}\n'
                 f"  TAILRACE_TOKEN=$(cat {folder}/admin.token) {sys.argv[0]} --url {tailrace.url} streams list\n"
                 f'The shop:  {postgres.programs}/psql "$(cat {folder}/shop.conninfo)"\n'

@@ -8,6 +8,7 @@ from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.schema import Json
 
 PROJECT = "local"
+USER = "demo"
 NAME = "shop-to-warehouse"
 PATH = f"/streams/{NAME}"
 
@@ -32,6 +33,12 @@ class DemoStream:
         }
         self._call("POST", "/apply", {"connections": connections, "streams": [stream]})
         self._call("POST", f"{PATH}/start")
+
+    def sign_in_link(self, password: str) -> str:
+        """Makes an admin. The link signs them in, and leads to the stream's dashboard."""
+        self._call("POST", "/users", {"name": USER, "password": password, "role": "admin"})
+        link: str = self._call("POST", f"/users/{USER}/sign-in-link")["url"]
+        return link.replace("#", f"?next={PATH}/objects#")
 
     def observe(self) -> tuple[Json, list[Json]]:
         return self._call("GET", PATH), self._call("GET", f"{PATH}/objects")["items"]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tailrace.core.destination import Destination
 from tailrace.core.errors import Problem, TailraceError
 from tailrace.core.reports import PlannedObject, Validation
-from tailrace.core.selection import Selection, TablePattern
+from tailrace.core.selection import Selection, TablePattern, parts_of
 from tailrace.core.source import Source
 from tailrace.core.state import StoredObject
 from tailrace.engine.survey import Surveyed, not_empty, survey
@@ -72,9 +72,9 @@ def _noting(problems: list[Problem]) -> Iterator[None]:
 
 def _exclusion_problems(source: Source, selection: Selection, tables: Mapping[str, Surveyed]) -> Iterator[Problem]:
     """A slip here copies the very table that was to be kept out."""
-    texts = [pattern.text for pattern in selection.exclude]
+    texts = [pattern.text for pattern in selection.exclude.all]
     excluded = [found.definition.name for found in source.tables(Selection(texts))] if texts else []
-    for pattern in (pattern for pattern in selection.exclude if not any(map(pattern.names, excluded))):
+    for pattern in selection.exclude.unmatched(excluded):
         message = f"exclude's {pattern.text} matches no table."
         problem = Problem(code="pattern_matches_nothing", message=message, fix="Check its spelling and case.")
         in_any_case = TablePattern(pattern.text.lower())
@@ -83,16 +83,15 @@ def _exclusion_problems(source: Source, selection: Selection, tables: Mapping[st
 
 
 def _selection_problems(selection: Selection, tables: Mapping[str, Surveyed]) -> Iterator[Problem]:
-    for pattern in selection.include:
-        if not any(pattern.matches(item.table.namespace, item.table.table) for item in tables.values()):
-            yield Problem(
-                code="pattern_matches_nothing",
-                message=f"include's {pattern.text} selects no table.",
-                fix="Check its spelling and case. Views are not tables, and partitions go by their parent's name.",
-                severity="warning",
-            )
+    for pattern in selection.include.unmatched(tables):
+        yield Problem(
+            code="pattern_matches_nothing",
+            message=f"include's {pattern.text} selects no table.",
+            fix="Check its spelling and case. Views are not tables, and partitions go by their parent's name.",
+            severity="warning",
+        )
     for name, columns in selection.excluded_columns.items():
-        if columns and name not in tables and not any(pattern.names(name) for pattern in selection.exclude):
+        if columns and name not in tables and not selection.exclude.match(*parts_of(name)):
             yield Problem(
                 code="unknown_table",
                 message=f"`tables` excludes columns of {name}, which the stream does not select.",

@@ -3,7 +3,7 @@
 import base64
 import binascii
 import re
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tailrace.core.config import Config, Port, Secret, Storable, Text, in_words
-from tailrace.core.connection import ConnectionConfig
+from tailrace.core.connection import DIRECT, POOLED, ConnectionConfig
+from tailrace.core.forms import FROM_FILE, Option, Section
 from tailrace.core.schema import Json
 
 _HOST = re.compile(r"[\w.-]+|[0-9A-Fa-f:.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*(%[\w.-]+)?")
@@ -59,9 +60,25 @@ def _private_key(key: SecretStr) -> SecretStr:
 
 
 Host = Annotated[Text, AfterValidator(_one_host)]
-HostKeys = Annotated[str, Field(max_length=16_384), AfterValidator(_host_keys)]
-Certificates = Annotated[str, Field(max_length=512_000), Storable, AfterValidator(_certificates)]
-PrivateKey = Annotated[Secret, AfterValidator(_private_key)]
+HostKeys = Annotated[str, Field(max_length=16_384), FROM_FILE, AfterValidator(_host_keys)]
+Certificates = Annotated[str, Field(max_length=512_000), FROM_FILE, Storable, AfterValidator(_certificates)]
+PrivateKey = Annotated[Secret, FROM_FILE, AfterValidator(_private_key)]
+
+_PASSWORD = Option(title="Password", description="Stored encrypted, and never shown again.", fields=["password"])
+_PRIVATE_KEY = Option(
+    title="Private key", description="In OpenSSH's form, or PEM.", fields=["private_key", "passphrase"]
+)
+_NAMED_SECRET = Option(
+    title="Kept elsewhere",
+    description="Workers read the password from Secret Manager, a variable or a file.",
+    fields=["password_from"],
+    admin_only=True,
+)
+_TUNNEL = Option(
+    title="SSH tunnel", description="Through a bastion that can reach it.", fields=["tunnel", "worker_pool"]
+)
+SIGN_IN = Section(title="Sign-in", fields=["username"], options=[_PASSWORD, _NAMED_SECRET])
+SERVER_ROUTE = Section(title="Route", options=[DIRECT, _TUNNEL, POOLED])
 
 
 class SecretReference(Config):
@@ -73,7 +90,7 @@ class SecretReference(Config):
         None, description="projects/PROJECT/secrets/NAME/versions/VERSION, read with the worker's Google identity."
     )
     env: Annotated[Text, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")] | None = Field(
-        None, description="A variable in the worker's environment."
+        None, title="Variable", description="A variable in the worker's environment."
     )
     file: Text | None = Field(None, description="The path of a file on the workers.")
 
@@ -87,21 +104,25 @@ class SecretReference(Config):
 class SshTunnel(Config):
     """A bastion that forwards to the server."""
 
-    host: Host
-    port: Port = 22
-    username: Text
+    sections = (Section(title="Sign-in at the bastion", options=[_PRIVATE_KEY, _PASSWORD]),)
+
+    host: Host = Field(title="Bastion's host")
+    port: Port = Field(22, title="Bastion's port")
+    username: Text = Field(title="Bastion's username")
     host_key: HostKeys | None = Field(
         None, description="The bastion's public key. Until it is given, a test shows the key and goes no further."
     )
-    password: Secret | None = None
-    private_key: Secret | None = None
+    password: Secret | None = Field(None, title="Bastion's password")
+    private_key: Annotated[Secret, FROM_FILE] | None = None
     passphrase: Secret | None = Field(None, description="Of the private key.")
 
 
 class ServerConfig(ConnectionConfig):
     """A database server that is reached by address and signed in to by name."""
 
-    host: Annotated[Text, AfterValidator(_host_or_socket)]
+    sections: ClassVar[tuple[Section, ...]] = (SIGN_IN, SERVER_ROUTE)
+
+    host: Annotated[Text, AfterValidator(_host_or_socket)] = Field(examples=["db.internal"])
     port: Port
     username: Text
     password: Secret | None = None

@@ -100,10 +100,13 @@ class Tunnel:
     async def _unknown_key(self, address: str, cause: str) -> NeedsPersonError:
         key = await asyncssh.get_server_host_key(address, self._bastion.port, config=None)
         assert key is not None
-        shown = f"{key.export_public_key().decode().strip()} ({key.get_fingerprint()})"
+        text = key.export_public_key().decode().strip()
         fix = "Have the bastion's owner confirm that key, since an impostor's looks no different. Then set host_key."
-        message = f"{cause} {self._name} presents {shown}."
-        return NeedsPersonError(Problem(code="tunnel_host_key", message=message, fix=fix))
+        message = f"{cause} {self._name} presents {text} ({key.get_fingerprint()})."
+        problem = Problem(
+            code="tunnel_host_key", message=message, fix=fix, field="tunnel.host_key", suggested_value=text
+        )
+        return NeedsPersonError(problem)
 
     def _pinned_keys(self, lines: str) -> list[asyncssh.SSHKey]:
         try:

@@ -1,4 +1,4 @@
-"""Database servers from conda-forge, installed once into a cache with no root and no Docker."""
+"""Database servers and other programs from conda-forge, installed once into a cache with no root and no Docker."""
 
 import asyncio
 import fcntl

@@ -26,6 +26,7 @@ from tailrace.services.documents import (
     refuse_fixed_changes,
     without_unchanged,
 )
+from tailrace.services.pasting import with_secrets_from_url
 from tailrace.services.vault import Vault
 
 
@@ -56,7 +57,7 @@ class Editor:
         self._role = role
 
     def create(self, name: str, type_name: str, document: Json) -> list[Difference]:
-        config = parse(CONNECTORS[type_name].config, document)
+        config = parse(CONNECTORS[type_name].config, with_secrets_from_url(type_name, document))
         named.require_free(self._session, Connection, name)
         self._check(config)
         connection = Connection(name=name, type=type_name, config={})
@@ -65,13 +66,16 @@ class Editor:
         return [Difference(field="type", after=type_name), *changed]
 
     def patch(self, connection: Connection, patch: Json) -> list[Difference]:
-        patch = without_unchanged(patch, name=connection.name, type=connection.type)
+        patch = with_secrets_from_url(
+            connection.type, without_unchanged(patch, name=connection.name, type=connection.type)
+        )
         after = patched(CONNECTORS[connection.type].config, _whole(connection, self._vault), patch)
         return self._change(connection, after, patch)
 
     def replace(self, connection: Connection, type_name: str, document: Json) -> list[Difference]:
         """A secret that the document leaves out is kept, if it still has a place there."""
         without_unchanged({"type": type_name}, type=connection.type)
+        document = with_secrets_from_url(type_name, document)
         model, whole = CONNECTORS[connection.type].config, document
         after = parse(model, whole)
         for field, secret in flattened(self._vault.open(connection.encrypted_secrets)).items():

@@ -43,7 +43,7 @@ class Listing:
         return tuple(sign + name for name in self.sorts for sign in ("", "-"))
 
     def slice(
-        self, session: Session, query: Select[*tuple[Any, ...]], sort: str, cursor: str | None, limit: int
+        self, session: Session, query: Select[*tuple[Any, ...]], sort: str, cursor: str | None, limit: int, offset: int
     ) -> Slice:
         keys: list[Any] = [self.sorts[sort.removeprefix("-")], self.unique]
         is_descending = sort.startswith("-")
@@ -51,11 +51,12 @@ class Listing:
         order = [key.desc() if is_descending else key for key in keys]
         # Chosen by their keys alone, or SQLite would work out every item's other columns before it sorts.
         identity = self.unique if self.primary_key is None else self.primary_key
-        chosen = query.with_only_columns(identity, maintain_column_froms=True).order_by(*order).limit(limit + 1)
+        chosen = query.with_only_columns(identity, maintain_column_froms=True).order_by(*order)
         if cursor is not None:
             values = _place(cursor, sort, [key.type.python_type for key in keys])
             mine, last = tuple_(*keys), tuple_(*(literal(v, k.type) for k, v in zip(keys, values, strict=True)))
             chosen = chosen.where(mine < last if is_descending else mine > last)
+        chosen = chosen.limit(limit + 1).offset(offset)
         whole = query.add_columns(*(key.label(None) for key in keys)).where(identity.in_(chosen.correlate(None)))
         rows = session.execute(whole.order_by(*order)).all()
         place = json.dumps([sort, *rows[limit - 1][-2:]]) if len(rows) > limit else None

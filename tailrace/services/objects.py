@@ -23,6 +23,7 @@ STATE = case(
     (_IS_BACKFILL_ONLY, "backfill_only"),
     else_="flowing",
 )
+HAS_PROBLEM = StreamObject.error.is_not(None) | StreamObject.backfill_error.is_not(None)
 _MOST_WILDCARDS = 100
 
 

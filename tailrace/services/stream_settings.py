@@ -20,6 +20,9 @@ def _settings_of(connectors: Mapping[str, Connector]) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": [each.stream_settings.model_json_schema() for each in connectors.values()]})
 
 
+Target = Annotated[Json, _settings_of(DESTINATIONS)]
+
+
 class BackfillOptions(Config):
     fixed_once_started = ("only",)
 
@@ -63,7 +66,7 @@ class TableChoice(Config):
 
 
 class StreamSettings(TableChoice):
-    target: Annotated[Json, _settings_of(DESTINATIONS)] = Field(description="Where rows go, by the destination's type.")
+    target: Target = Field(description="Where rows go, by the destination's type.")
     source_options: Annotated[Json, _settings_of(SOURCES)] = Field({}, description="By the source's type.")
     backfill: BackfillOptions = BackfillOptions()
     tables: dict[Pattern, TableOptions] = Field({}, description="By object name.")

@@ -106,9 +106,9 @@ def delete(session: Session, stream: Stream, *, force: bool) -> None:
 
 
 def _refuse_fixed_changes(stream: Stream, new: NewStream, settings: Json) -> None:
-    for end, connection in (("source", stream.source), ("destination", stream.destination)):
-        if getattr(new, end) != connection.name:
-            raise fixed_once_started(end, stream.name)
+    for role, connection in (("source", stream.source), ("destination", stream.destination)):
+        if getattr(new, role) != connection.name:
+            raise fixed_once_started(role, stream.name)
     refuse_fixed_changes(
         StreamSettings.model_validate(stream.settings).backfill, new.backfill, stream.name, "backfill."
     )
@@ -123,8 +123,8 @@ def _connectors(source: Connection, destination: Connection) -> dict[str, Connec
 
 def _resolve(session: Session, new: NewStream) -> tuple[Connection, Connection, Json]:
     """Defaults are stored too, so that a later release's cannot change what a stream does."""
-    source = _end(session, "source", new.source, SOURCES)
-    destination = _end(session, "destination", new.destination, DESTINATIONS)
+    source = end(session, "source", new.source, SOURCES)
+    destination = end(session, "destination", new.destination, DESTINATIONS)
     checked = {
         field: parse(connector.stream_settings, getattr(new, field), field).model_dump(mode="json")
         for field, connector in _connectors(source, destination).items()
@@ -133,7 +133,7 @@ def _resolve(session: Session, new: NewStream) -> tuple[Connection, Connection, 
     return source, destination, rest | checked
 
 
-def _end(session: Session, role: str, name: str, kinds: Mapping[str, Connector]) -> Connection:
+def end(session: Session, role: str, name: str, kinds: Mapping[str, Connector]) -> Connection:
     connection = named.find(session, Connection, name)
     if connection is None:
         raise InvalidError("unknown_connection", f"{role}: no connection is named {name}.", "Create it first.")

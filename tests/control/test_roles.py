@@ -6,12 +6,13 @@ import pytest
 
 ROLES = ("anyone", "viewer", "operator", "admin")
 LEAST_ROLE = {
-    "anyone": "GET /healthz, GET /readyz, GET /setup, POST /setup, POST /session",
+    "anyone": "GET /healthz, GET /readyz, GET /setup, POST /setup, POST /session, POST /session/link",
     "viewer": """
         GET /metrics, GET /export, GET /alerts, GET /workers, GET /worker-pools,
         GET /connections, GET /connections/*, GET /streams, GET /streams/*, POST /streams/*/wait,
         GET /streams/*/events, GET /streams/*/history, GET /streams/*/leases,
         GET /streams/*/objects, GET /streams/*/objects/*, GET /streams/*/objects/*/backfill/chunks,
+        GET /connection-types, GET /overview, GET /streams/*/summary, GET /streams/*/objects/*/destination/columns,
         GET /session, DELETE /session, POST /session/password, GET /tokens, POST /tokens, DELETE /tokens/*""",
     "operator": """
         POST /apply, POST /connections, PUT /connections/*, PATCH /connections/*, DELETE /connections/*,
@@ -19,10 +20,13 @@ LEAST_ROLE = {
         POST /streams, PUT /streams/*, PATCH /streams/*, DELETE /streams/*,
         POST /streams/*/validate, POST /streams/*/start, POST /streams/*/pause, POST /streams/*/resume,
         POST /streams/*/backfill/start, POST /streams/*/backfill/stop,
+        POST /drafts/parse-url, POST /drafts/test-connection, POST /drafts/validate-stream, POST /drafts/name-tables,
+        POST /streams/*/objects/*/destination/preview,
         PATCH /streams/*/objects/*, DELETE /streams/*/objects/*,
         POST /streams/*/objects/*/backfill/start, POST /streams/*/objects/*/backfill/stop""",
     "admin": """
         GET /users, POST /users, GET /users/*, PATCH /users/*, DELETE /users/*, GET /audit-log,
+        POST /users/*/sign-in-link,
         GET /alert-channels, POST /alert-channels, GET /alert-channels/*, PATCH /alert-channels/*,
         DELETE /alert-channels/*, POST /alert-channels/*/test""",
 }

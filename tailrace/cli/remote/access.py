@@ -47,6 +47,13 @@ def update_user(
     remote.done(remote.api.call("PATCH", path("users", name), changes), f"Updated user {name}.")
 
 
+@users.verb("link")
+def link(remote: Remote, name: str) -> None:
+    """Print a link that signs a browser in as them, once, within a day."""
+    issued = remote.api.call("POST", path("users", name, "sign-in-link"))
+    remote.done(issued, issued["url"])
+
+
 @users.verb("delete")
 def delete_user(remote: Remote, name: str, yes: Yes = False) -> None:
     """Delete one, with their tokens."""

@@ -36,6 +36,18 @@ def list_connections(
     remote.listing(found, columns, "No connections. `tailrace connections create` makes one.")
 
 
+@app.verb("types")
+def types(remote: Remote) -> None:
+    """List the kinds that there are, with their fields."""
+    columns = {
+        "Type": lambda each: each["type"],
+        "Role": lambda each: each["role"],
+        "URL": lambda each: each["url_example"],
+        "Fields": lambda each: [field["name"] for field in each["form"]["fields"]],
+    }
+    remote.listing(remote.api.get("/connection-types")["items"], columns, "None.")
+
+
 @app.verb("show")
 def show(remote: Remote, name: str) -> None:
     """Show one's settings, less its secrets."""
@@ -52,11 +64,17 @@ def create(
     pool: Pool = None,
     sets: Sets = None,
     files: SetFiles = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Test it, and store nothing.")] = False,
 ) -> None:
     """Create one from a URL, from fields, or from both."""
     refuse_url_as_name(name)
     document = _typed(remote, pasted, pool, ask_password=ask_password) | fields.given(name=name, type=type)
-    created = remote.api.call("POST", "/connections", fields.with_fields(document, sets, files))
+    document = fields.with_fields(document, sets, files)
+    if dry_run:
+        report = remote.api.call("POST", "/drafts/test-connection", document)
+        remote.verdict(report, passed=f"Connection {name} would work.", failed=f"Connection {name} is not ready.")
+        return
+    created = remote.api.call("POST", "/connections", document)
     remote.done(created, f"Created connection {name}, to {_where(created)}. Try it: tailrace connections test {name}")
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,11 +19,6 @@ SetFiles = Annotated[
     list[str] | None, Option("--set-file", metavar="FIELD=PATH", help="A field whose value is a local file's text.")
 ]
 Unsets = Annotated[list[str] | None, Option("--unset", metavar="FIELD", help="Remove a field, or restore its default.")]
-
-# What is copied along with a URL from a .env file or a hosting console.
-_WRAPPING = re.compile(
-    r"""(?:export\s+)?(?:[A-Z][A-Z0-9_]*\s*=\s*|psql\s+)?(["']?)(.*?)\1;?(?:\s+#[^"']*)?""", re.DOTALL
-)
 
 
 def with_fields(
@@ -62,22 +56,16 @@ def file_text(field: str, path: str) -> str:
 
 
 def from_url(pasted: str, note: Callable[[str], None]) -> Json:
-    from tailrace.registry import CONNECTORS
+    from tailrace.core.refusals import InvalidError
+    from tailrace.services.pasting import read_url
 
-    unwrapped = _WRAPPING.fullmatch(pasted.strip())
-    for type_name, connector in CONNECTORS.items():
-        try:
-            found = connector.parse_url(unwrapped[2] if unwrapped else pasted)
-        except ValueError as error:
-            fix = "Correct it. In a password, write @ as %40, / as %2F and ? as %3F."
-            raise local_error("invalid_url", f"The connection's URL cannot be read: {error}.", fix) from None
-        if found is not None:
-            if found.ignored:
-                note(f"Not used from the URL: {', '.join(found.ignored)}.")
-            texts = {field: file_text(field, path) for field, path in found.files.items()}
-            return {"type": type_name, **found.fields, **texts}
-    fix = "Write it as postgresql://user:password@host/database or bigquery://project."
-    raise local_error("invalid_url", f"The URL is not one of {' or '.join(CONNECTORS)}.", fix)
+    try:
+        type_name, found = read_url(pasted)
+    except InvalidError as error:
+        raise local_error(error.problem.code, error.problem.message, error.problem.fix) from None
+    if found.ignored:
+        note(f"Not used from the URL: {', '.join(found.ignored)}.")
+    return {"type": type_name, **found.fields, **{field: file_text(field, path) for field, path in found.files.items()}}
 
 
 def _pair(text: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """`tailrace objects`."""
 
+from operator import itemgetter
 from typing import Annotated
 
 import typer
@@ -40,11 +41,14 @@ def list_objects(
     search: Search = None,
     states: Annotated[list[str] | None, Option("--state")] = None,
     backfill_states: BackfillStates = None,
+    problems: Annotated[bool, Option("--problems", help="Only those that have an error.")] = False,
     sort: Sort = None,
 ) -> None:
     """List them, each with its backfill's progress."""
     route = path("streams", stream, "objects")
-    found = remote.api.items(route, q=search, state=states, backfill_state=backfill_states, sort=sort)
+    found = remote.api.items(
+        route, q=search, state=states, backfill_state=backfill_states, has_problem=problems or None, sort=sort
+    )
     columns = {
         "Name": lambda each: each["name"],
         "State": lambda each: state(each["state"]),
@@ -74,6 +78,30 @@ def chunks(remote: Remote, stream: str, name: str) -> None:
         "Completed": lambda each: moment(each["completed_at"]),
     }
     remote.listing(remote.api.items(path("streams", stream, "objects", name, "backfill", "chunks")), columns, "None.")
+
+
+@app.verb("columns")
+def mapping(remote: Remote, stream: str, name: str) -> None:
+    """List one's columns, with their names and types at both ends."""
+    columns = {
+        "Column": lambda each: each["name"],
+        "Type": lambda each: each["source_type"],
+        "Key": lambda each: each["is_key"] or None,
+        "Goes to": lambda each: each["destination_name"] or state("left_out"),
+        "As": lambda each: each["destination_type"],
+    }
+    found = remote.api.get(path("streams", stream, "objects", name, "destination", "columns"))
+    remote.listing(found["items"], columns, "None yet: it has not started.")
+
+
+@app.verb("preview")
+def preview(remote: Remote, stream: str, name: str, limit: Annotated[int, Option(help="Up to 100.")] = 20) -> None:
+    """Show some of one's rows, read from the destination."""
+    found = remote.api.call("POST", path("streams", stream, "objects", name, "destination", "preview"), limit=limit)
+    rows = [dict(zip(found["columns"], row, strict=True)) for row in found["rows"]]
+    if found["note"]:
+        remote.note(found["note"], "yellow")
+    remote.listing(rows, {column: itemgetter(column) for column in found["columns"]}, "The table has no rows.")
 
 
 @app.verb("start-backfill")

@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from tailrace.core import phrases
@@ -123,7 +123,7 @@ class Output:
 
 
 def table(items: Iterable[Json], columns: Columns) -> Table:
-    grid = Table(*columns, box=None, pad_edge=False)
+    grid = Table(*(Column(plain(title)) for title in columns), box=None, pad_edge=False)
     for item in items:
         cells = (cell(item) for cell in columns.values())
         grid.add_row(*(cell if isinstance(cell, Text | ProgressBar) else plain(cell) for cell in cells))

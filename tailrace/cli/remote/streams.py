@@ -48,6 +48,23 @@ def list_streams(
     remote.listing(found, columns, "No streams. `tailrace streams create` makes one.")
 
 
+@app.verb("overview")
+def overview(remote: Remote, search: Search = None) -> None:
+    """Show each one's freshness, throughput, backfill and problems."""
+    columns = {
+        "Name": lambda each: each["name"],
+        "State": lambda each: state("deleting" if each["deleting"] else each["state"]),
+        "Freshness": lambda each: duration(each["freshness_seconds"]),
+        "Rows/s": lambda each: number(next(reversed(each["recent_rows_per_second"]), None)),
+        "Objects": lambda each: number(each["objects"]),
+        "Backfill": lambda each: remote.bar(each["backfill"]["rows_done"], each["backfill"]["estimated_rows"]),
+        "ETA": lambda each: duration(each["backfill"]["eta_seconds"]),
+        "With problems": lambda each: number(each["objects_with_problems"] or None),
+        "Alerts": lambda each: each["alerts"],
+    }
+    remote.listing(remote.api.items("/overview", q=search), columns, "No streams. `tailrace streams create` makes one.")
+
+
 @app.verb("show")
 def show(remote: Remote, name: str) -> None:
     """Show one's settings and state."""
@@ -67,11 +84,16 @@ def create(
     backfill_only: Annotated[bool, Option("--backfill-only", help="Copy the tables once, and end.")] = False,
     sets: Sets = None,
     then_start: Annotated[bool, Option("--start", help="Validate and start it, too.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Validate it, and store nothing.")] = False,
 ) -> None:
     """Create one."""
     document = fields.given(name=name, source=source, destination=destination, include=include, exclude=exclude)
     document |= {"target": fields.given(dataset=dataset, table=table), "backfill": {"only": backfill_only}}
-    created = remote.api.call("POST", "/streams", fields.with_fields(document, sets))
+    document = fields.with_fields(document, sets)
+    if dry_run:
+        _report_validation(remote, name, remote.api.call("POST", "/drafts/validate-stream", document))
+        return
+    created = remote.api.call("POST", "/streams", document)
     if then_start:
         remote.say(f"Created stream {name}.")
         report_state(remote, remote.api.call("POST", path("streams", name, "start")))
@@ -101,15 +123,7 @@ def update(
 def validate(remote: Remote, name: str, no_backfill: NoBackfill = False, position: Position = None) -> None:
     """Show where each table would go, and every problem with its fix. It changes nothing."""
     report = remote.api.call("POST", path("streams", name, "validate"), _start_options(no_backfill, position))
-    columns = {
-        "Table": lambda each: each["name"],
-        "Goes to": lambda each: each["destination_table"] or state("left_out"),
-        "Key": lambda each: each["key"],
-        "Rows": lambda each: number(each["estimated_rows"]),
-    }
-    if report["objects"] and not remote.as_json:
-        remote.print_table(table(report["objects"], columns))
-    remote.verdict(report, passed=f"Stream {name} is valid.", failed=f"Stream {name} is not valid.")
+    _report_validation(remote, name, report)
 
 
 @app.verb("start")
@@ -205,6 +219,18 @@ def report_state(remote: Remote, stream: Json) -> None:
     remote.done(stream, f"Stream {stream['name']} is {stream['state']}. {stream['holdup'] or ''}".strip())
     if stream["state"] == "failed_permanently":
         raise typer.Exit(Exit.NEEDS_PERSON)
+
+
+def _report_validation(remote: Remote, name: str, report: Json) -> None:
+    columns = {
+        "Table": lambda each: each["name"],
+        "Goes to": lambda each: each["destination_table"] or state("left_out"),
+        "Key": lambda each: each["key"],
+        "Rows": lambda each: number(each["estimated_rows"]),
+    }
+    if report["objects"] and not remote.as_json:
+        remote.print_table(table(report["objects"], columns))
+    remote.verdict(report, passed=f"Stream {name} is valid.", failed=f"Stream {name} is not valid.")
 
 
 def _note(stream: Json) -> str | None:

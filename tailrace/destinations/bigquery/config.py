@@ -5,30 +5,53 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from tailrace.core.config import Config, Secret, Text, in_words
-from tailrace.core.connection import ConnectionConfig
+from tailrace.core.connection import ROUTE, ConnectionConfig
+from tailrace.core.forms import FROM_FILE, Option, Section, explained
 
 Address = Annotated[str, Field(pattern=r"^[A-Za-z0-9._\-\[\]:]+:\d{1,5}$", max_length=300), in_words("host:port")]
+ProjectId = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"), in_words("a project's ID, not its name")
+]
+Location = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$"), in_words("a location, such as EU or us-east1")]
 _GOOGLES = {
     "token_uri": ("https://oauth2.googleapis.com/token", "https://accounts.google.com/o/oauth2/token"),
     "universe_domain": ("googleapis.com",),
 }
+_CREDENTIALS = [
+    Option(
+        title="Service account key",
+        description="It needs the roles BigQuery Data Editor and BigQuery Job User.",
+        fields=["credentials_json"],
+    ),
+    Option(title="The workers' identity", description="Their application default credentials.", admin_only=True),
+    Option(
+        title="Key on the workers",
+        description="A file that each of them has.",
+        fields=["credentials_file"],
+        admin_only=True,
+    ),
+    Option(title="Local BigQuery", description="For trying things out, with no Google account.", fields=["emulator"]),
+]
 
 
 class Emulator(Config):
     """Reached without TLS or credentials."""
 
-    rest: Address
-    grpc: Address
+    rest: Address = Field(title="REST address", examples=["127.0.0.1:9050"])
+    grpc: Address = Field(title="gRPC address", examples=["127.0.0.1:9060"])
 
 
 class BigQueryConfig(ConnectionConfig):
     """With neither kind of key, the worker's application default credentials are used."""
 
     fixed_once_started = ("project_id",)
+    sections = (Section(title="Credentials", options=_CREDENTIALS), ROUTE)
 
-    project_id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$")
-    credentials_json: Secret | None = Field(None, description="A service account's key.")
-    credentials_file: Text | None = Field(None, description="The path of a key file on the workers.")
+    project_id: ProjectId = Field(title="Project ID", examples=["my-project"])
+    credentials_json: Annotated[Secret, FROM_FILE] | None = Field(
+        None, title="Key", description="A service account's key, as the JSON that Google issued."
+    )
+    credentials_file: Text | None = Field(None, title="Key file", description="The path of a key file on the workers.")
     emulator: Emulator | None = None
 
     @field_validator("credentials_json", mode="before")
@@ -78,10 +101,22 @@ class BigQueryTarget(Config):
 
     fixed_once_started = ("dataset", "table", "write_mode")
 
-    dataset: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,1024}$"), in_words("letters, digits and _ only")]
-    table: Text = Field("{schema}_{table}", description="Each table's name, from {schema} and {table}.")
-    write_mode: Literal["merge"] = "merge"
-    location: str | None = Field(None, pattern=r"^[A-Za-z0-9-]{1,64}$", description="For a new dataset.")
+    dataset: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,1024}$"), in_words("letters, digits and _ only")] = Field(
+        description="It is created if it does not exist."
+    )
+    location: Location | None = Field(
+        None, description="For a new dataset, such as EU. By default BigQuery chooses US."
+    )
+    table: Text = Field(
+        "{schema}_{table}", title="Table names", description="Each table's name, from {schema} and {table}."
+    )
+    write_mode: Literal["merge"] = Field(
+        "merge",
+        json_schema_extra=explained(
+            merge="Each table mirrors its source: an update replaces its row, and a delete removes it. "
+            "A table with no key is appended to."
+        ),
+    )
 
     @field_validator("table")
     @classmethod

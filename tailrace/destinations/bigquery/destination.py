@@ -10,11 +10,13 @@ from google.cloud import bigquery
 from tailrace.core.destination import Writer
 from tailrace.core.errors import Problem
 from tailrace.core.identity import StreamIdentity
+from tailrace.core.reports import Preview
 from tailrace.core.schema import Column, Json, Kind, TableSchema
 from tailrace.destinations.bigquery import names, types
 from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.config import BigQueryConfig, BigQueryTarget
 from tailrace.destinations.bigquery.errors import classified, unavailable
+from tailrace.destinations.bigquery.preview import read_preview
 from tailrace.destinations.bigquery.tables import CALL, Tables
 from tailrace.destinations.bigquery.writer import BigQueryWriter
 from tailrace.network.addresses import AddressPolicy
@@ -88,6 +90,9 @@ class BigQueryDestination:
 
     def has_rows(self, placement: Json) -> bool:
         return self._tables.has_rows(placement)
+
+    def preview(self, placement: Json, limit: int) -> Preview:
+        return read_preview(self._clients.rest, self._tables.get(placement), limit)
 
     def begin_generation(self, table: TableSchema, placement: Json, above: int | None) -> int:
         return self._tables.begin_generation(table, placement, above)

@@ -15,10 +15,10 @@ from tailrace.core.errors import Problem, RowError
 from tailrace.core.schema import Column, Json, Kind, TableSchema
 from tailrace.core.sequence import sequences
 from tailrace.destinations.bigquery import protobuf
+from tailrace.destinations.bigquery.fitting import fitter_for
 from tailrace.destinations.bigquery.names import METADATA_COLUMN
 from tailrace.destinations.bigquery.protobuf import Encoded
 from tailrace.destinations.bigquery.tables import METADATA_FIELDS
-from tailrace.destinations.bigquery.types import fitter_for
 
 REQUEST_BYTES = 2 << 20
 BAD_ROW_FIX = (

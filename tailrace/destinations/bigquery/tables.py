@@ -54,6 +54,11 @@ class Tables:
             except exceptions.NotFound:
                 return None
 
+    def get(self, placement: Json) -> bigquery.Table:
+        if (existing := self.find(placement)) is None:
+            raise table_missing(full_name(placement))
+        return existing
+
     def has_rows(self, placement: Json) -> bool:
         if self.find(placement) is None:
             return False
@@ -104,10 +109,7 @@ class Tables:
         self._update(placement, widen)
 
     def require_ours(self, placement: Json) -> None:
-        existing = self.find(placement)
-        if existing is None:
-            raise table_missing(full_name(placement))
-        self._require_label(existing, placement)
+        self._require_label(self.get(placement), placement)
 
     def release(self, placement: Json) -> None:
         def unlabel(existing: bigquery.Table) -> list[str]:
@@ -174,10 +176,7 @@ class Tables:
     def _update(self, placement: Json, change: Callable[[bigquery.Table], list[str]]) -> None:
         """`change` edits the table and names what it edited. It runs again if another update came between."""
         for _ in range(_UPDATE_ATTEMPTS):
-            existing = self.find(placement)
-            if existing is None:
-                raise table_missing(full_name(placement))
-            changed = change(existing)
+            changed = change(existing := self.get(placement))
             with classified():
                 try:
                     if changed:

@@ -1,23 +1,9 @@
-"""Which BigQuery type holds each column, and which values it cannot hold exactly."""
+"""Which BigQuery type holds each column."""
 
-import json
-from collections.abc import Callable
-from decimal import Decimal
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from tailrace.core.batch import Values
-from tailrace.core.json_numbers import survives_as_json_number
 from tailrace.core.schema import Column, Kind
 
+BIGNUMERIC_DIGITS = 38
 _REFUSED_IN_KEYS = {Kind.FLOAT64, Kind.TIME, Kind.INTERVAL, Kind.JSON}
-_BIGNUMERIC_DIGITS = 38
-_LARGEST_BIGNUMERIC = Decimal(f"{2**255 - 1}e-{_BIGNUMERIC_DIGITS}")
-_DEEPEST_JSON = 500
-# A number of up to 15 digits with no exponent always survives. Text in strings may match too, harmlessly.
-_RISKY_JSON_NUMBER = r"(^|[\s:,\[])-?([\d.]{16}|[\d.]+[eE])"
 
 
 def _decimal_type(column: Column) -> str | None:
@@ -27,7 +13,7 @@ def _decimal_type(column: Column) -> str | None:
     whole_digits = column.precision - scale
     if whole_digits <= 29 and scale <= 9:
         return "NUMERIC"
-    return "BIGNUMERIC" if max(whole_digits, scale) <= _BIGNUMERIC_DIGITS else None
+    return "BIGNUMERIC" if max(whole_digits, scale) <= BIGNUMERIC_DIGITS else None
 
 
 def stored_kind(column: Column, *, in_key: bool) -> Kind:
@@ -37,69 +23,3 @@ def stored_kind(column: Column, *, in_key: bool) -> Kind:
 
 def bigquery_type(column: Column) -> str:
     return (_decimal_type(column) or "STRING") if column.kind is Kind.DECIMAL else column.kind.name
-
-
-def fitter_for(column: Column) -> Callable[[Values], Values]:
-    """Returns a function that sets aside what BigQuery would reject or, worse, round without a word."""
-    if column.kind is Kind.JSON:
-        return lambda values: _set_aside(values, _risky_json(values.array), _json_fits)
-    if column.kind is Kind.DECIMAL and column.precision is None:
-        return lambda values: _set_aside(
-            values, pc.greater(pc.binary_length(values.array), _BIGNUMERIC_DIGITS), _bignumeric_fits
-        )
-    return lambda values: values
-
-
-def _set_aside(values: Values, suspects: pa.Array, fits: Callable[[str], bool]) -> Values:
-    if not suspects.true_count:
-        return values
-    rows = np.flatnonzero(np.asarray(suspects.fill_null(False)))
-    unfit = np.zeros(len(suspects), dtype=np.bool_)
-    unfit[rows] = [not fits(text) for text in values.array.take(rows).to_pylist()]
-    return values.without(unfit) if unfit.any() else values
-
-
-def _bignumeric_fits(text: str) -> bool:
-    decimals = text.partition(".")[2].rstrip("0")
-    return len(decimals) <= _BIGNUMERIC_DIGITS and Decimal(text).copy_abs() <= _LARGEST_BIGNUMERIC
-
-
-def _risky_json(texts: pa.Array) -> pa.Array:
-    risky = pa.repeat(False, len(texts))
-    if _may_hold_risky_number(texts):
-        risky = pc.match_substring_regex(texts, _RISKY_JSON_NUMBER)
-    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= 2 * _DEEPEST_JSON:
-        return risky
-    openings = pc.add(pc.count_substring(texts, "["), pc.count_substring(texts, "{"))
-    return pc.or_(risky, pc.greater(openings, _DEEPEST_JSON))
-
-
-def _may_hold_risky_number(texts: pa.Array) -> bool:
-    """A coarser test of the whole column's bytes, at a fifth of the regular expression's cost."""
-    data = np.frombuffer(texts.buffers()[2] or b"", dtype=np.uint8)
-    in_number = (data >= ord(".")) & (data <= ord("9"))
-    if (in_number[:-1] & (data[1:] | 0x20 == ord("e"))).any():
-        return True
-    for length in (1, 2, 4, 8):
-        in_number = in_number[length:] & in_number[:-length]
-    return bool(in_number.any())
-
-
-def _require_exact(number: str) -> None:
-    if not survives_as_json_number(number):
-        raise ValueError("inexact number")
-
-
-def _json_fits(text: str) -> bool:
-    try:
-        level = [json.loads(text, parse_int=_require_exact, parse_float=_require_exact)]
-    except (ValueError, RecursionError):
-        return False
-    if len(text) <= 2 * _DEEPEST_JSON:
-        return True
-    for _ in range(_DEEPEST_JSON + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return True
-        level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
-    return False

@@ -29,6 +29,10 @@ class InUse(ApiError):
     http_status, reason, status = 400, "resourceInUse", "INVALID_ARGUMENT"
 
 
+class OverBytesBilled(ApiError):
+    http_status, reason, status = 400, "bytesBilledLimitExceeded", "INVALID_ARGUMENT"
+
+
 class RateLimited(ApiError):
     http_status, reason, status = 403, "rateLimitExceeded", "PERMISSION_DENIED"
 

@@ -37,6 +37,7 @@ class Faults(BaseModel):
     append_delay_seconds: NonNegativeFloat = 0
     hold_appends: bool = False
     stale_reads: bool = False
+    query_bytes: NonNegativeInt = 0
     max_request_bytes: int = Setting(default=MAX_REQUEST_BYTES, gt=0, le=MAX_REQUEST_BYTES)
 
 

@@ -12,7 +12,7 @@ from tailrace.core.refusals import ConflictError, ForbiddenError
 from tailrace.core.roles import Role
 from tailrace.core.schema import Json
 from tailrace.models.database import now
-from tailrace.models.tables import LoginSession, SetupLink, User
+from tailrace.models.tables import LoginSession, SetupLink, SignInLink, User
 from tailrace.services import named
 from tailrace.services.access import throttle
 from tailrace.services.access.actors import digest_of
@@ -25,7 +25,7 @@ Username = Annotated[
     in_words("up to 128 letters, digits and _ . @ + -"),
     AfterValidator(str.lower),
 ]
-_LINK_SECONDS = 86_400
+LINK_SECONDS = 86_400
 
 
 class NewUser(Config):
@@ -77,6 +77,7 @@ def remove(session: Session, user: User) -> None:
 
 def end_sessions(session: Session, user: User, but: str | None = None) -> None:
     session.execute(delete(LoginSession).where(LoginSession.user_id == user.id, LoginSession.digest != (but or "")))
+    session.execute(delete(SignInLink).where(SignInLink.user_id == user.id))
 
 
 def needs_setup(session: Session) -> bool:
@@ -89,7 +90,7 @@ def new_setup_secret(session: Session) -> str | None:
         return None
     secret = secrets.token_urlsafe(32)
     session.execute(delete(SetupLink).where(SetupLink.expires_at < now(session)))
-    session.add(SetupLink(digest=digest_of(secret), expires_at=now(session) + _LINK_SECONDS))
+    session.add(SetupLink(digest=digest_of(secret), expires_at=now(session) + LINK_SECONDS))
     return secret
 
 

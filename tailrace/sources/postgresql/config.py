@@ -2,22 +2,40 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailrace.core.config import Config, Port, Text
+from tailrace.core.config import Config, Port, Text, in_words
+from tailrace.core.forms import Section, explained
 from tailrace.core.schema import Json
-from tailrace.network.config import Certificates, PrivateKey, ServerConfig
+from tailrace.network.config import SERVER_ROUTE, SIGN_IN, Certificates, PrivateKey, ServerConfig
+
+_SSL_MODES = {
+    "disable": "Never encrypted.",
+    "prefer": "Encrypted if the server offers it. The server's identity is not checked.",
+    "require": "Always encrypted. The server's identity is not checked.",
+    "verify-ca": "Always encrypted, to a server whose certificate your authority has signed.",
+    "verify-full": "Always encrypted, to a server whose certificate is trusted and names this host.",
+}
+_CERTIFICATES = ["ssl_ca", "ssl_client_certificate", "ssl_client_key"]
 
 
 class PostgresConfig(ServerConfig):
     fixed_once_started = ("database",)
+    sections = (
+        SIGN_IN,
+        Section(title="Encryption", fields=["ssl_mode"]),
+        Section(title="Certificates", fields=_CERTIFICATES, is_advanced=True),
+        SERVER_ROUTE,
+    )
 
     port: Port = 5432
     database: Text
     ssl_mode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] = Field(
-        "prefer", description="verify-ca checks who signed the server's certificate; verify-full also its name."
+        "prefer", title="SSL mode", json_schema_extra=explained(**_SSL_MODES)
     )
-    ssl_ca: Certificates | None = Field(None, description="For verify-full, the public authorities by default.")
-    ssl_client_certificate: Certificates | None = None
-    ssl_client_key: PrivateKey | None = None
+    ssl_ca: Certificates | None = Field(
+        None, title="Certificate authority", description="For verify-full, the public authorities by default."
+    )
+    ssl_client_certificate: Certificates | None = Field(None, title="Client certificate")
+    ssl_client_key: PrivateKey | None = Field(None, title="Client key")
 
     @model_validator(mode="after")
     def _tls_fits_together(self) -> Self:
@@ -39,13 +57,18 @@ class PostgresOptions(Config):
     """A stream's `source_options`."""
 
     fixed_once_started = ("slot", "publication")
+    sections = (Section(title="Log options", fields=["keyless_tables", "publication", "slot"], is_advanced=True),)
 
-    slot: Annotated[str, Field(pattern=r"^[a-z0-9_]{1,63}$")] | None = Field(
-        None, description="A pgoutput slot of your own. By default Tailrace makes one."
-    )
+    slot: (
+        Annotated[str, Field(pattern=r"^[a-z0-9_]{1,63}$"), in_words("up to 63 small letters, digits and _")] | None
+    ) = Field(None, description="A pgoutput slot of your own. By default Tailrace makes one.")
     publication: Text | None = Field(None, description="A publication of your own. By default Tailrace makes one.")
     keyless_tables: Literal["inserts_only", "leave_out"] = Field(
-        "inserts_only", description="What to do with a table whose updates and deletes cannot be published."
+        "inserts_only",
+        description="What to do with a table whose updates and deletes cannot be published.",
+        json_schema_extra=explained(
+            inserts_only="Its rows and its inserts are copied, with a warning.", leave_out="It is not copied."
+        ),
     )
 
     @model_validator(mode="after")

@@ -140,6 +140,7 @@ def _query(project: str, location: str | None, configuration: Resource) -> Query
         parameters=options.get("queryParameters") or (),
         location=location,
         dry_run=bool(configuration.get("dryRun")),
+        most_bytes_billed=int(options.get("maximumBytesBilled") or 0) or None,
     )
 
 

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from tailrace.sandbox.bigquery.column_types import quote_name
 from tailrace.sandbox.bigquery.definitions import canonical_location
-from tailrace.sandbox.bigquery.errors import Invalid, InvalidQuery, NotFound, Unimplemented
+from tailrace.sandbox.bigquery.errors import Invalid, InvalidQuery, NotFound, OverBytesBilled, Unimplemented
 from tailrace.sandbox.bigquery.schema import find_field
 from tailrace.sandbox.bigquery.sql import dml
 from tailrace.sandbox.bigquery.sql.ddl import run_ddl
@@ -28,6 +28,7 @@ class Query:
     parameters: Sequence[Mapping[str, Any]]
     location: str | None
     dry_run: bool
+    most_bytes_billed: int | None
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,9 @@ class Engine:
         table_id = query.scope.table_id(name)
         if query.location and canonical_location(query.location) != self._warehouse.location(table_id):
             raise NotFound(f"Dataset {table_id.parent} was not found in location {query.location}")
+        billed, most = self._warehouse.faults.for_dataset(table_id.dataset).query_bytes, query.most_bytes_billed
+        if most is not None and billed > most:
+            raise OverBytesBilled(f"Query exceeded limit for bytes billed: {most}. {billed} or higher required.")
         return self._warehouse.table(table_id)
 
 

@@ -1,0 +1,45 @@
+"""/api/v1/connection-types"""
+
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from tailrace.api.paging import Page, whole
+from tailrace.api.routing import new_router
+from tailrace.core.forms import Prerequisite
+from tailrace.registry import CONNECTORS, SOURCES
+from tailrace.services.forms import Form, form_of
+
+router = new_router("connections", "/connection-types")
+
+
+class ConnectionType(BaseModel):
+    type: str
+    role: Literal["source", "destination"]
+    title: str
+    description: str
+    url_example: str
+    address_template: str = Field(description="Where a connection leads, in a few words, from its `{fields}`.")
+    prerequisites: list[Prerequisite]
+    form: Form
+    stream_form: Form = Field(description="A stream's `source_options`, or its `target`.")
+
+
+@router.get("", response_model=Page[ConnectionType])
+def list_connection_types() -> Any:
+    """Each connector, with its settings laid out as a form."""
+    return whole(map(_described, CONNECTORS))
+
+
+@cache
+def _described(name: str) -> ConnectionType:
+    connector = CONNECTORS[name]
+    derived = {
+        "type": name,
+        "role": "source" if name in SOURCES else "destination",
+        "form": form_of(connector.config),
+        "stream_form": form_of(connector.stream_settings),
+    }
+    plain = {field: getattr(connector, field) for field in ConnectionType.model_fields.keys() - derived.keys()}
+    return ConnectionType.model_validate(plain | derived)

@@ -1,0 +1,37 @@
+import { Group, Stack } from "@mantine/core";
+import type { Stream, StreamObject } from "../../api/types";
+import { Bar, Status, toneOf } from "../../components/Status";
+import { duration, NOTHING, rate, words } from "../../lib/format";
+import { percentOf } from "../streams/progress";
+
+/** An object is `flowing` even while its stream is not, which would mislead beside a paused or failed one. */
+export function ObjectStatus({ item, stream }: { item: StreamObject; stream: Stream }) {
+  const isHeld = item.state === "flowing" && stream.state !== "running";
+  return isHeld ? <Status state="waiting" /> : <Status state={item.state} />;
+}
+
+export function BackfillProgress({ item }: { item: StreamObject }) {
+  const { state, rows_done, estimated_rows } = item.backfill;
+  if (state === "unsupported") return <span className="quiet">{NOTHING}</span>;
+  const percent = percentOf(rows_done, estimated_rows, state === "completed");
+  return (
+    <Stack gap={3}>
+      <Group justify="space-between" gap={4} wrap="nowrap" className="small" data-tone={toneOf(state)}>
+        <span className="toned">{words(state)}</span>
+        {state !== "not_started" && <span className="quiet">{percent}%</span>}
+      </Group>
+      <Group>
+        <Bar percent={percent} tone={toneOf(state)} label={`Backfill of ${item.name}`} />
+      </Group>
+    </Stack>
+  );
+}
+
+/** A rate that was measured before a pause is no rate now. A complete backfill keeps its average. */
+export function paceOf({ backfill }: StreamObject, stream: Stream) {
+  const isMoving = backfill.state === "active" && stream.state === "running";
+  return {
+    rate: rate(isMoving || backfill.state === "completed" ? backfill.rows_per_second || null : null),
+    eta: duration(isMoving && backfill.eta_seconds !== null ? Math.ceil(backfill.eta_seconds) : null),
+  };
+}

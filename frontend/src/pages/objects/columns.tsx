@@ -1,0 +1,97 @@
+import { ActionIcon, Tooltip } from "@mantine/core";
+import { Play, RotateCcw, Square } from "lucide-react";
+import { Link } from "react-router";
+import type { Stream, StreamObject } from "../../api/types";
+import type { Column } from "../../components/Table";
+import { Ago } from "../../components/Time";
+import { objectAddress } from "../../lib/addresses";
+import { count } from "../../lib/format";
+import { type Action, applies, problemsOf } from "./backfills";
+import { BackfillProgress, ObjectStatus, paceOf } from "./cells";
+
+export function objectColumns(stream: Stream): Column<StreamObject>[] {
+  const pace = (item: StreamObject) => paceOf(item, stream);
+  return [
+    { title: "Object", sort: "name", cell: (item) => <Name item={item} stream={stream.name} /> },
+    { title: "State", sort: "state", width: "7.4rem", cell: (item) => <ObjectStatus item={item} stream={stream} /> },
+    { title: "Backfill", sort: "backfill_state", width: "15%", cell: (item) => <BackfillProgress item={item} /> },
+    { title: "Rows", sort: "-estimated_rows", width: "7.6rem", end: true, cell: (item) => <Rows item={item} /> },
+    {
+      title: "Rate",
+      sort: "-rows_per_second",
+      width: "5.2rem",
+      end: true,
+      wideOnly: true,
+      cell: (item) => pace(item).rate,
+    },
+    { title: "ETA", width: "6rem", end: true, cell: (item) => pace(item).eta },
+    {
+      title: "Changes",
+      sort: "-changes",
+      width: "6.6rem",
+      end: true,
+      wideOnly: true,
+      cell: (item) => count(item.changes),
+    },
+    {
+      title: "Last change",
+      sort: "-last_change_at",
+      width: "7rem",
+      end: true,
+      wideOnly: true,
+      cell: (item) => <Ago time={item.last_change_at} />,
+    },
+  ];
+}
+
+export function actionColumn(onAsk: (action: Action, item: StreamObject) => void): Column<StreamObject> {
+  function cell(item: StreamObject) {
+    const { state } = item.backfill;
+    const action = (["stop", "start"] as const).find((each) => applies(each, state));
+    if (!action) return null;
+    const [Icon, label] =
+      action === "stop"
+        ? [Square, "Stop backfill"]
+        : state === "completed"
+          ? [RotateCcw, "Backfill again"]
+          : [Play, "Start backfill"];
+    return (
+      <Tooltip label={label}>
+        <ActionIcon variant="default" aria-label={`${label}: ${item.name}`} onClick={() => onAsk(action, item)}>
+          <Icon size={13} />
+        </ActionIcon>
+      </Tooltip>
+    );
+  }
+  return { title: "Actions", header: null, width: "3.6rem", end: true, cell };
+}
+
+function Name({ item, stream }: { item: StreamObject; stream: string }) {
+  const [problem, warning] = [problemsOf(item)[0], item.warnings[0]];
+  const note = problem?.message ?? item.holdup ?? warning?.message ?? item.destination_table ?? "";
+  return (
+    <>
+      <div className="clipped" title={item.name}>
+        <Link to={objectAddress(stream, item.name)}>{item.name}</Link>
+      </div>
+      <div
+        className="clipped small toned"
+        data-tone={problem ? "bad" : item.holdup ? "busy" : warning ? "warn" : "quiet"}
+        title={note}
+      >
+        {note}
+      </div>
+    </>
+  );
+}
+
+function Rows({ item: { backfill } }: { item: StreamObject }) {
+  return (
+    <>
+      {count(backfill.rows_done)}
+      {backfill.state !== "completed" && backfill.estimated_rows !== null && (
+        <div className="quiet small">of ~{count(backfill.estimated_rows)}</div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,120 @@
+import { useQuery } from "@tanstack/react-query";
+import { Link, Outlet, useOutletContext, useParams } from "react-router";
+import { LIVE_MS, streamQuery, summaryQuery } from "../../api/queries";
+import type { Stream, Summary } from "../../api/types";
+import { Figure, Figures, Page, Tab, Tabs } from "../../components/layout";
+import { Pill } from "../../components/Status";
+import { connectionAddress, streamAddress } from "../../lib/addresses";
+import { count, duration, NOTHING, rate, short, size } from "../../lib/format";
+import { Found } from "../../shell/Fallback";
+import { useCan } from "../../shell/session";
+import { backfillOf, throughputOf } from "./progress";
+import { StreamActions } from "./StreamActions";
+import { StreamNotices } from "./StreamNotices";
+import { StreamStatus } from "./StreamStatus";
+
+interface Shown {
+  stream: Stream;
+  summary: Summary;
+}
+
+/** For the page's tabs. */
+export const useStream = () => useOutletContext<Shown>();
+
+export function StreamPage() {
+  const { name = "" } = useParams();
+  const stored = useQuery({ ...streamQuery(name), refetchInterval: LIVE_MS });
+  const summed = useQuery(summaryQuery(name));
+  const back: [string, string] = ["Streams", "/streams"];
+  return (
+    <Found query={stored} back={back}>
+      {(stream) => (
+        <Found query={summed} back={back}>
+          {(summary) => <Frame key={name} stream={stream} summary={summary} />}
+        </Found>
+      )}
+    </Found>
+  );
+}
+
+function Frame({ stream, summary }: Shown) {
+  const address = streamAddress(stream.name);
+  const canEdit = useCan("operator");
+  const ends = (
+    <>
+      <Link to={connectionAddress(stream.source)}>{stream.source}</Link> →{" "}
+      <Link to={connectionAddress(stream.destination)}>{stream.destination}</Link>
+    </>
+  );
+  return (
+    <Page
+      title={stream.name}
+      crumbs={[["Streams", "/streams"]]}
+      status={<StreamStatus stream={stream} />}
+      subtitle={ends}
+      actions={canEdit && <StreamActions stream={stream} />}
+    >
+      <StreamNotices stream={stream} />
+      {stream.state !== "not_started" && <StreamFigures stream={stream} summary={summary} />}
+      <Tabs label="Stream">
+        <Tab to={address} end>
+          Overview
+        </Tab>
+        <Tab to={`${address}/objects`}>
+          Objects {summary.objects > 0 && <Pill tone="quiet">{count(summary.objects)}</Pill>}
+        </Tab>
+        <Tab to={`${address}/events`}>Events</Tab>
+        <Tab to={`${address}/settings`}>Settings</Tab>
+      </Tabs>
+      <Outlet context={{ stream, summary }} />
+    </Page>
+  );
+}
+
+function StreamFigures({ stream, summary }: Shown) {
+  const { alerts, objects_with_problems: troubled } = summary;
+  const [backfill, limitUsed] = [backfillOf(summary), stream.checkpoint?.log_limit_used];
+  const followsLog = !stream.backfill?.only;
+  return (
+    <Figures>
+      {followsLog && (
+        <Figure
+          label="Freshness"
+          value={duration(summary.freshness_seconds)}
+          note="Behind the source"
+          tone={alerts.includes("stream_lagging") ? "bad" : undefined}
+        />
+      )}
+      <Figure
+        label="Throughput"
+        value={rate(throughputOf(summary))}
+        note={`${short(stream.totals.changes + stream.totals.rows_backfilled)} rows in all`}
+      />
+      <Figure
+        label="Backfill"
+        value={backfill ? `${backfill.percent}%` : NOTHING}
+        note={backfill?.text ?? "None started"}
+      />
+      <Figure
+        label="Problems"
+        value={count(troubled)}
+        note={
+          troubled ? (
+            <Link to={`${streamAddress(stream.name)}/objects?show=problems`}>Show the objects</Link>
+          ) : (
+            `Among ${count(summary.objects)} objects`
+          )
+        }
+        tone={troubled ? "bad" : undefined}
+      />
+      {followsLog && (
+        <Figure
+          label="Retained log"
+          value={size(summary.retained_log_bytes)}
+          note={limitUsed == null ? "Kept at the source" : `${Math.round(100 * limitUsed)}% of the source's limit`}
+          tone={alerts.includes("log_piling_up") || alerts.includes("log_expiring") ? "bad" : undefined}
+        />
+      )}
+    </Figures>
+  );
+}

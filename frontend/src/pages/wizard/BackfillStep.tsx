@@ -1,0 +1,143 @@
+import { NumberInput } from "@mantine/core";
+import { Panel } from "../../components/layout";
+import { Cards } from "../../components/Wizard";
+import { Advanced, FormSection } from "../../forms/SchemaForm";
+import { count, counted, duration, size } from "../../lib/format";
+import { ALERT_DEFAULTS, BACKFILL_DEFAULTS, filled, METHODS, MODES, modeOf } from "../streams/settings";
+import type { Making } from "./draft";
+import { useChosenTables } from "./queries";
+
+const GIB = 2 ** 30;
+const YEAR_SECONDS = 366 * 86_400;
+
+export function BackfillStep({ making }: { making: Making }) {
+  const { draft, change, hasStarted } = making;
+  const [backfill, alerts] = [filled(BACKFILL_DEFAULTS, draft.backfill), filled(ALERT_DEFAULTS, draft.alerts)];
+  const setBackfill = (changes: typeof draft.backfill) => change({ backfill: { ...draft.backfill, ...changes } });
+  const setAlerts = (changes: typeof draft.alerts) => change({ alerts: { ...draft.alerts, ...changes } });
+  const chosen = useChosenTables(making);
+  const sum = (field: "estimated_rows" | "size_bytes") =>
+    chosen?.reduce((total, each) => total + (each[field] ?? 0), 0) ?? 0;
+  const [rows, limit] = [sum("estimated_rows"), backfill.max_rows_per_second];
+  const differs = (key: string) => alerts[key as keyof typeof alerts] !== ALERT_DEFAULTS[key as keyof typeof alerts];
+  return (
+    <Panel>
+      <FormSection
+        title="What to copy"
+        description={
+          chosen && `${counted(chosen.length, "table")}, about ${count(rows)} rows, ${size(sum("size_bytes"))}.`
+        }
+      >
+        <Cards
+          label="What to copy"
+          cards={MODES.map((mode) => ({ ...mode, disabled: hasStarted && mode.options.only !== backfill.only }))}
+          value={modeOf(backfill).value}
+          onChange={(value) => setBackfill(MODES.find((mode) => mode.value === value)?.options ?? {})}
+        />
+      </FormSection>
+      <FormSection title="How to read">
+        <Cards
+          label="How to read"
+          cards={METHODS}
+          value={backfill.method}
+          onChange={(method) => setBackfill({ method: method as typeof backfill.method })}
+        />
+        {backfill.method === "incremental" && (
+          <Amount
+            label="Rows in a chunk"
+            description="A chunk that is done is never read again."
+            least={1}
+            most={1e9}
+            usual={BACKFILL_DEFAULTS.chunk_rows}
+            value={draft.backfill.chunk_rows}
+            onChange={(chunk_rows) => setBackfill({ chunk_rows })}
+          />
+        )}
+      </FormSection>
+      <FormSection title="Load on the source" description="The log is never slowed.">
+        <Amount
+          label="Reads at once"
+          description="From 1 to 64, over all tables."
+          least={1}
+          most={64}
+          usual={BACKFILL_DEFAULTS.max_tasks}
+          value={draft.backfill.max_tasks}
+          onChange={(max_tasks) => setBackfill({ max_tasks })}
+        />
+        <Amount
+          label="Most rows a second"
+          description={
+            limit && rows
+              ? `At this rate the backfill takes ${duration(rows / limit)} or more.`
+              : "Over all reads together."
+          }
+          least={1}
+          most={1e9}
+          value={limit ?? undefined}
+          onChange={(max_rows_per_second) => setBackfill({ max_rows_per_second })}
+        />
+      </FormSection>
+      <Advanced title="Alert limits" isInUse={Object.keys(draft.alerts).some(differs)}>
+        <Amount
+          label="Freshness, in seconds"
+          description="Past this the stream is lagging. 0 turns the alert off."
+          least={0}
+          most={YEAR_SECONDS}
+          usual={ALERT_DEFAULTS.lag_seconds}
+          value={draft.alerts.lag_seconds}
+          onChange={(lag_seconds) => setAlerts({ lag_seconds })}
+        />
+        <Amount
+          label="Failing, in seconds"
+          description="How long it may retry by itself. 0 turns the alert off."
+          least={0}
+          most={YEAR_SECONDS}
+          usual={ALERT_DEFAULTS.failing_seconds}
+          value={draft.alerts.failing_seconds}
+          onChange={(failing_seconds) => setAlerts({ failing_seconds })}
+        />
+        <Amount
+          label="Retained log, in GiB"
+          description="What the source may keep for it. 0 turns the alert off."
+          least={0}
+          most={1e6}
+          decimals={3}
+          usual={ALERT_DEFAULTS.retained_log_bytes / GIB}
+          value={
+            draft.alerts.retained_log_bytes === undefined ? undefined : Number(draft.alerts.retained_log_bytes) / GIB
+          }
+          onChange={(gib) => setAlerts({ retained_log_bytes: gib && Math.round(gib * GIB) })}
+        />
+      </Advanced>
+    </Panel>
+  );
+}
+
+interface AmountProps {
+  label: string;
+  description: string;
+  least: number;
+  most: number;
+  decimals?: number;
+  /** What holds while it is empty. */
+  usual?: number;
+  value: number | undefined;
+  onChange: (value: number | undefined) => void;
+}
+
+function Amount({ least, most, decimals = 0, usual, value, onChange, ...common }: AmountProps) {
+  return (
+    <NumberInput
+      {...common}
+      min={least}
+      max={most}
+      decimalScale={decimals}
+      allowNegative={false}
+      hideControls
+      thousandSeparator=","
+      placeholder={usual === undefined ? "No limit" : count(usual)}
+      defaultValue={value ?? ""}
+      onChange={(typed) => onChange(typed === "" ? undefined : Number(typed) || 0)}
+    />
+  );
+}

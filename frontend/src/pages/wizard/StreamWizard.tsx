@@ -1,0 +1,117 @@
+import { useQuery } from "@tanstack/react-query";
+import { useEffect, useState } from "react";
+import { useNavigate, useParams, useSearchParams } from "react-router";
+import { streamQuery } from "../../api/queries";
+import type { Stream } from "../../api/types";
+import { Page } from "../../components/layout";
+import { StaleNotice } from "../../components/StaleNotice";
+import { reachable, Wizard } from "../../components/Wizard";
+import { gapsIn } from "../../forms/answers";
+import { streamAddress } from "../../lib/addresses";
+import { useDraft } from "../../lib/useDraft";
+import { Found } from "../../shell/Fallback";
+import { Catalogue, type Known } from "../connections/Catalogue";
+import { BackfillStep } from "./BackfillStep";
+import { DestinationStep } from "./DestinationStep";
+import { draftOf, emptyDraft, endNamed, type Making, STEPS, type Step } from "./draft";
+import { withEnd } from "./EndPicker";
+import { ReviewButtons, ReviewStep } from "./ReviewStep";
+import { SourceStep } from "./SourceStep";
+import { isPattern } from "./selection";
+import { TablesStep } from "./TablesStep";
+import { useReview } from "./useReview";
+
+export function NewStreamPage() {
+  return (
+    <Page title="New stream" crumbs={[["Streams", "/streams"]]}>
+      <Catalogue>{(known) => <StreamWizard known={known} address="/new/stream" />}</Catalogue>
+    </Page>
+  );
+}
+
+export function EditStreamPage() {
+  const { name = "" } = useParams();
+  const stream = useQuery(streamQuery(name));
+  const address = streamAddress(name);
+  return (
+    <Found query={stream} back={["Streams", "/streams"]}>
+      {(stored) => (
+        <Page
+          title={`Edit ${name}`}
+          crumbs={[
+            ["Streams", "/streams"],
+            [name, address],
+          ]}
+        >
+          <Catalogue>
+            {(known) => <StreamWizard key={name} known={known} stored={stored} address={`${address}/edit`} />}
+          </Catalogue>
+        </Page>
+      )}
+    </Found>
+  );
+}
+
+function firstLacking({ draft, source, destination }: Omit<Making, "isChecked">): Step {
+  const hasGaps = (gaps: object) => Object.keys(gaps).length > 0;
+  if (!source || hasGaps(gapsIn(source.type.stream_form, draft.sourceOptions))) return "source";
+  if (!draft.include.length || ![...draft.include, ...draft.exclude].every(isPattern)) return "tables";
+  return !destination || hasGaps(gapsIn(destination.type.stream_form, draft.target)) ? "destination" : "review";
+}
+
+function StreamWizard({ known, stored, address }: { known: Known; stored?: Stream; address: string }) {
+  const navigate = useNavigate();
+  const [search, setSearch] = useSearchParams();
+  const { draft, change, forget, startOver } = useDraft(stored ? `stream:${stored.name}` : "new-stream", () =>
+    stored ? draftOf(stored, known) : emptyDraft(),
+  );
+  const [checked, setChecked] = useState<Step>();
+  const source = endNamed(draft.source, "source", known);
+  const destination = endNamed(draft.destination, "destination", known);
+  const state = {
+    draft,
+    change,
+    known,
+    stored,
+    source,
+    destination,
+    hasStarted: Boolean(stored && stored.state !== "not_started"),
+  };
+  const furthest = firstLacking(state);
+  const step = reachable(STEPS, useParams().step, furthest);
+  const making: Making = { ...state, isChecked: checked === step };
+  const review = useReview(making, step === "review", forget);
+
+  // A connection's page links here with ?source= or ?destination=.
+  useEffect(() => {
+    const role = (["source", "destination"] as const).find((each) => search.has(each));
+    if (!role || stored) return;
+    change(withEnd(making, role, search.get(role) ?? ""));
+    setSearch({}, { replace: true });
+  });
+
+  const onStep = (next: Step) => navigate(`${address}/${next}`);
+  return (
+    <Wizard
+      steps={STEPS}
+      step={step}
+      furthest={furthest}
+      onStep={onStep}
+      onIncomplete={() => setChecked(step)}
+      onCancel={() => {
+        forget();
+        void navigate(stored ? streamAddress(stored.name) : "/streams");
+      }}
+      finish={<ReviewButtons making={making} review={review} />}
+    >
+      {stored && stored.etag !== draft.etag && !review.save.isPending && (
+        <StaleNotice what="stream" onStartOver={startOver} />
+      )}
+      {step === "source" && <SourceStep making={making} />}
+      {step === "tables" && <TablesStep making={making} />}
+      {step === "destination" && <DestinationStep making={making} />}
+      {step === "backfill" && <BackfillStep making={making} />}
+      {step === "review" && <ReviewStep making={making} review={review} onStep={onStep} />}
+    </Wizard>
+  );
+}

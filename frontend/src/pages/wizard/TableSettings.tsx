@@ -1,0 +1,91 @@
+import { Stack, Switch, TagsInput } from "@mantine/core";
+import { Facts } from "../../components/layout";
+import { Notice } from "../../components/Notice";
+import { Problems } from "../../components/Problems";
+import { count, size } from "../../lib/format";
+import type { Making, StreamDraft } from "./draft";
+import type { Discovered } from "./queries";
+import { followsNewTables, selector, withSchema } from "./selection";
+
+export function excludedColumns(draft: StreamDraft, table: Discovered): string[] {
+  return draft.tables[table.name]?.exclude_columns ?? [];
+}
+
+export function withExcludedColumns(draft: StreamDraft, table: Discovered, names: string[]): Partial<StreamDraft> {
+  return { tables: { ...draft.tables, [table.name]: { ...draft.tables[table.name], exclude_columns: names } } };
+}
+
+export function SchemaSettings({
+  making,
+  namespace,
+  tables,
+}: {
+  making: Making;
+  namespace: string;
+  tables: Discovered[];
+}) {
+  const { draft, change } = making;
+  const own = tables.filter((table) => table.namespace === namespace);
+  const chosen = own.filter(selector(draft));
+  return (
+    <Stack gap="sm">
+      <h3>Schema {namespace}</h3>
+      <Facts
+        facts={[
+          ["Selected", `${count(chosen.length)} of ${count(own.length)}`],
+          ["Need a fix", count(chosen.filter((table) => table.problem).length)],
+          ["Warnings", count(chosen.filter((table) => table.warnings.length).length)],
+        ]}
+      />
+      <Switch
+        label="Also copy new tables"
+        description="One that is created in this schema joins the stream by itself, with all its columns."
+        checked={followsNewTables(draft, namespace)}
+        onChange={(event) => change(withSchema(draft, namespace, chosen, event.target.checked, tables))}
+      />
+      <p className="quiet small">Click a table for its settings, or open it to leave columns out.</p>
+    </Stack>
+  );
+}
+
+export function TableSettings(props: { making: Making; table: Discovered; isChosen: boolean; isCopied: boolean }) {
+  const { making, table, isChosen, isCopied } = props;
+  const problems = [...(table.problem ? [table.problem] : []), ...table.warnings];
+  return (
+    <Stack gap="sm">
+      <h3>{table.name}</h3>
+      <Facts
+        facts={[
+          ["Key", table.key.join(", ") || "None"],
+          ["Columns", count(table.columns.length)],
+          ["Rows", table.estimated_rows === null ? "Not estimated yet" : `About ${count(table.estimated_rows)}`],
+          ["Size", size(table.size_bytes)],
+        ]}
+      />
+      {isChosen && (
+        <TagsInput
+          label="Columns to leave out"
+          description={
+            isCopied
+              ? "While it is being copied, only columns that do not exist yet can be added here."
+              : "They never reach the destination. One that does not exist yet can be named too."
+          }
+          splitChars={[]}
+          limit={100}
+          data={isCopied ? [] : table.columns.map((column) => column.name).filter((name) => !table.key.includes(name))}
+          comboboxProps={{ keepMounted: false }}
+          withScrollArea={false}
+          styles={{ dropdown: { maxHeight: "14rem", overflowY: "auto" } }}
+          value={excludedColumns(making.draft, table)}
+          onChange={(names) => making.change(withExcludedColumns(making.draft, table, names))}
+        />
+      )}
+      {isCopied && !isChosen && (
+        <Notice tone="warn" title="It will stop being copied.">
+          <p>Its destination table stays. To come back, it needs that table deleted, and a new backfill.</p>
+        </Notice>
+      )}
+      <Problems problems={problems.map((problem) => ({ ...problem, object: null }))} />
+    </Stack>
+  );
+}

@@ -1,0 +1,17 @@
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  base: "./",
+  plugins: [react()],
+  build: {
+    outDir: "../api/static",
+    emptyOutDir: true,
+    // The content security policy allows no font in a data: URL.
+    assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 1000,
+    reportCompressedSize: false,
+    license: { fileName: "licenses.md" },
+  },
+  server: { proxy: { "/api": "http://127.0.0.1:8080" } },
+});

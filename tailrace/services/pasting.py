@@ -1,0 +1,65 @@
+"""Connection URLs, as people paste them."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from tailrace.core.connector import PastedConnection
+from tailrace.core.refusals import InvalidError
+from tailrace.core.schema import Json
+from tailrace.registry import CONNECTORS
+from tailrace.services.forms import form_of
+
+SECRETS_FIELD = "secrets_from_url"
+LONGEST_URL = 4096
+# What is copied along with a URL from a .env file or a hosting console.
+_WRAPPING = re.compile(
+    r"""(?:export\s+)?(?:[A-Z][A-Z0-9_]*\s*=\s*|psql\s+)?(["']?)(.*?)\1;?(?:\s+#[^"']*)?""", re.DOTALL
+)
+
+
+class ParsedUrl(BaseModel):
+    type: str
+    fields: dict[str, str] = Field(description="Less the secret ones.")
+    secrets: list[str] = Field(description=f"The secret fields that it has. To use them, send it as `{SECRETS_FIELD}`.")
+    files: dict[str, str] = Field(description="By field, the path of a file that it names. The server reads none.")
+    ignored: list[str] = Field(description="Options that only concern other clients.")
+
+
+def read_url(pasted: str) -> tuple[str, PastedConnection]:
+    """Returns the connector's type too. An error never quotes the text."""
+    if len(pasted) > LONGEST_URL:
+        raise InvalidError("invalid_url", f"The URL has over {LONGEST_URL:,} characters.", "Give its fields instead.")
+    unwrapped = _WRAPPING.fullmatch(pasted.strip())
+    for type_name, connector in CONNECTORS.items():
+        try:
+            if found := connector.parse_url(unwrapped[2] if unwrapped else pasted):
+                return type_name, found
+        except ValueError as error:
+            fix = "Correct it. In a password, write @ as %40, / as %2F and ? as %3F."
+            raise InvalidError("invalid_url", f"The connection's URL cannot be read: {error}.", fix) from None
+    fix = f"Write it as {' or '.join(connector.url_example for connector in CONNECTORS.values())}."
+    raise InvalidError("invalid_url", f"The URL is not one of {' or '.join(CONNECTORS)}.", fix)
+
+
+def without_secrets(pasted: str) -> ParsedUrl:
+    type_name, found = read_url(pasted)
+    secrets = _secrets_in(type_name, found)
+    fields = {name: value for name, value in found.fields.items() if name not in secrets}
+    return ParsedUrl(type=type_name, fields=fields, secrets=list(secrets), files=found.files, ignored=[*found.ignored])
+
+
+def with_secrets_from_url(type_name: str, document: Json) -> Json:
+    """A field that the document has itself comes before the URL's."""
+    rest = {name: value for name, value in document.items() if name != SECRETS_FIELD}
+    if (pasted := document.get(SECRETS_FIELD)) is None:
+        return rest
+    its_type, found = read_url(str(pasted))
+    if its_type != type_name:
+        raise InvalidError("invalid_url", f"{SECRETS_FIELD} is a URL of {its_type}.", f"Give one of {type_name}.")
+    return _secrets_in(type_name, found) | rest
+
+
+def _secrets_in(type_name: str, found: PastedConnection) -> Json:
+    secret = {field.name for field in form_of(CONNECTORS[type_name].config).fields if field.is_secret}
+    return {name: value for name, value in found.fields.items() if name in secret}

@@ -1,0 +1,190 @@
+"""A walk through every page, on an install with one of each kind of thing. `make screenshots` keeps pictures of it."""
+
+import re
+
+import pytest
+
+from tailrace.demo import shop
+from tailrace.sandbox.ports import free_port
+from tests.support.console import PASSWORD
+from tests.support.waiting import eventually
+
+DESKTOP, TABLET = {"width": 1360, "height": 860}, {"width": 768, "height": 1024}
+ODD_TABLES = """
+    CREATE TABLE page_views (path text, at timestamptz);
+    CREATE TABLE coupons (code text PRIMARY KEY, percent int);
+    INSERT INTO coupons VALUES ('WELCOME', 10)
+"""
+
+
+class Inspector:
+    def __init__(self, console, folder):
+        self._console, self._folder, self.faults, self._count = console, folder, [], 0
+
+    def __call__(self, name, *texts):
+        """Checks the page as it stands: in both themes, and at a tablet's width."""
+        console, page = self._console, self._console.page
+        console.sees(*texts)
+        console.settle()
+        self._count += 1
+        self.faults += [f"{name}: {fault}" for fault in console.violations()]
+        self._picture(name, "light")
+        self._switch_to("dark")
+        self.faults += [f"{name}, dark: {fault}" for fault in console.violations(only=["color-contrast"])]
+        self._picture(name, "dark")
+        self._switch_to("light")
+        page.set_viewport_size(TABLET)
+        eventually(
+            lambda: page.evaluate("document.documentElement.scrollWidth"), lambda width: width <= TABLET["width"]
+        )
+        self._picture(name, "tablet")
+        page.set_viewport_size(DESKTOP)
+
+    def _switch_to(self, scheme):
+        self._console.page.emulate_media(color_scheme=scheme)
+        self._console.page.locator(f"html[data-mantine-color-scheme={scheme}]").wait_for(state="attached")
+
+    def _picture(self, name, kind):
+        if self._folder:
+            page, path = self._console.page, self._folder / f"{self._count:02}-{name}-{kind}.png"
+            page.evaluate("scrollTo(0, 0)")
+            page.screenshot(path=path, full_page=not page.get_by_role("dialog").count(), animations="disabled")
+
+
+@pytest.mark.timeout(900)
+def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tailrace, new_console, request):
+    tailrace = own_tailrace(watch_seconds=1)
+    console = new_console(tailrace)
+    inspect = Inspector(console, request.config.getoption("--screenshots"))
+    walk_empty_install(console, inspect)
+    rig = new_rig(tailrace=tailrace)
+    for end in ("source", "destination"):
+        tailrace.call("DELETE", f"/connections/{rig.name}-{end}")
+    shop.stock(rig.conninfo, 30_000)
+    rig.sql(ODD_TABLES)
+    walk_wizards(console, inspect, rig)
+    with shop.traffic(rig.conninfo):
+        walk_stream(console, inspect, rig)
+    walk_settings(console, inspect)
+    assert not inspect.faults, "\n".join(inspect.faults)
+
+
+def walk_empty_install(console, inspect):
+    console.page.goto("/")
+    inspect("setup", "Set-up link")
+    [link] = re.findall(r"http\S+/setup#\S+", console.tailrace.log_path.read_text())
+    console.fill({"Set-up link": link, "Name": "admin", "Password": PASSWORD, "Password again": PASSWORD})
+    console.click("Create the admin")
+    inspect("no-streams", "No streams yet")
+    console.follow("Connections")
+    inspect("no-connections", "No connections yet")
+
+
+def walk_wizards(console, inspect, rig):
+    console.follow("New connection")
+    inspect("connection-type", "Or paste a URL")
+    console.fill({"Connection URL": f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.postgres.port}/{rig.name}"})
+    console.click("Fill in", "Show certificates")
+    console.fill({"Name": "shop"})
+    console.pick("SSH tunnel")
+    inspect("connection-details", "Bastion's host")
+    console.pick("Direct")
+    rig.admin.execute(f"ALTER ROLE {rig.name} NOREPLICATION")
+    console.click("Next")
+    inspect("connection-test", "may not read the log")
+    rig.admin.execute(f"ALTER ROLE {rig.name} REPLICATION")
+    console.click("Test again", "Create connection")
+    inspect("connection", "No stream uses it yet")
+
+    console.follow("New stream from shop")
+    inspect("stream-source", "The connection works")
+    console.click("Next")
+    console.field("All tables").check()
+    console.tick("customers", "toggle")
+    console.tick("email")
+    inspect("stream-tables", "1 column left out")
+    console.click("Next", "New destination")
+    console.click("Next")
+    console.pick("Local BigQuery")
+    emulator = rig.bigquery.emulator
+    console.fill(
+        {"Name": "warehouse", "Project ID": "local", "REST address": emulator["rest"], "gRPC address": emulator["grpc"]}
+    )
+    inspect("stream-new-destination")
+    console.click("Next", "Create connection")
+    console.sees("Where rows go")
+    console.fill({"Dataset": "shop", "Table names": "{table}"})
+    inspect("stream-destination", "local.shop.orders")
+    console.click("Next")
+    console.fill({"Most rows a second": 900, "Reads at once": 3})
+    inspect("stream-backfill")
+    console.click("Next")
+    inspect("stream-review", "Ready to copy 6 tables")
+    console.click("Create")
+    inspect("stream-not-started", "This stream has not been started")
+
+
+def walk_stream(console, inspect, rig):
+    tailrace, rig.path = console.tailrace, "/streams/shop-to-warehouse"
+    console.click("Start")
+    inspect("stream-start", "Skip the backfill")
+    console.click("Validate and start")
+    rig.until_backfill("coupons", "completed")
+    eventually(lambda: rig.object("customers")["backfill"]["eta_seconds"])
+    inspect("objects", "Active")
+    console.follow("public.customers")
+    console.click("Preview rows")
+    inspect("object", "newsletter")
+
+    rig.sql("TRUNCATE coupons")
+    unreachable = {"host": "127.0.0.1", "port": free_port(), "database": "billing", "username": "tailrace"}
+    tailrace.call("POST", "/connections", {"name": "billing", "type": "postgresql", **unreachable})
+    ends = {"source": "billing", "destination": "warehouse", "target": {"dataset": "billing"}}
+    tailrace.call("POST", "/streams", {"name": "billing-to-warehouse", **ends})
+    tailrace.call("POST", "/streams/billing-to-warehouse/start", force=True)
+    console.follow("shop-to-warehouse")
+    inspect("stream", "Open the object", "Commit to write")
+    console.follow("Open the object")
+    inspect("object-parked", "Parked")
+    console.page.goto(f"{rig.path}/events")
+    inspect("events", "Object parked")
+    console.page.goto(f"{rig.path}/settings")
+    inspect("stream-settings", "public.customers.email")
+    console.click("Delete")
+    inspect("stream-delete", "lost for good")
+    console.click("Cancel")
+    console.follow("Edit")
+    console.tick("page_views")
+    console.click("Review")
+    inspect("stream-edit-review", "stop being copied")
+    console.click("Discard")
+    console.follow("Streams")
+    inspect("streams", "1 object", "Failing")
+    console.follow("billing-to-warehouse")
+    inspect("stream-failing", "keeps trying")
+    console.follow(re.compile("^Alerts"))
+    inspect("alerts", "Objects stopped")
+    console.follow("Connections")
+    inspect("connections", "warehouse")
+
+
+def walk_settings(console, inspect):
+    tailrace = console.tailrace
+    tailrace.call("POST", "/users", {"name": "analytics", "password": PASSWORD})
+    tailrace.call("POST", "/tokens", {"name": "prometheus", "role": "viewer", "expires_in_days": 90})
+    tailrace.call("POST", "/alert-channels", {"name": "on-call", "url": f"json://127.0.0.1:{free_port()}"})
+    console.follow("Settings")
+    inspect("account", "Current password")
+    pages = {"Users": "analytics", "Tokens": "prometheus", "Alert channels": "on-call", "Workers": "Fencing token"}
+    for tab, text in (pages | {"Audit log": "Create token"}).items():
+        console.follow(tab)
+        inspect(tab.lower().replace(" ", "-"), text)
+        if button := {"Users": "New user", "Tokens": "New token", "Alert channels": "New channel"}.get(tab):
+            console.click(button)
+            inspect(button.lower().replace(" ", "-"), "Cancel")
+            console.click("Cancel")
+    console.page.goto("/nowhere")
+    inspect("not-found", "Nothing has this address")
+    console.click("admin")
+    console.page.get_by_role("menuitem", name="Sign out").click()
+    inspect("sign-in", "Forgotten your password?")

@@ -1,0 +1,42 @@
+"""Finds Chromium. Run as a program, it installs one if there is none."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+# Nothing but loopback can be reached.
+_FLAGS = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"),
+]
+
+
+def find(playwright):
+    names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
+    return os.environ.get("TAILRACE_TEST_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
+def launch(playwright):
+    assert (path := find(playwright)), "Chromium is missing: run `make chromium`, or set TAILRACE_TEST_CHROMIUM"
+    return playwright.chromium.launch(executable_path=path, args=_FLAGS)
+
+
+def install():
+    """Debian's where that is possible, since it brings its libraries. Otherwise Playwright's, which needs no root."""
+    if os.geteuid() == 0 and Path("/etc/debian_version").exists():
+        quietly = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        subprocess.run(["apt-get", "update", "-qq"], env=quietly)
+        subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", "chromium"], env=quietly)
+    if not shutil.which("chromium"):
+        subprocess.run([sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"], check=True)
+
+
+if __name__ == "__main__":
+    with sync_playwright() as started:
+        is_missing = find(started) is None
+    if is_missing:
+        install()
