@@ -9,6 +9,7 @@ from tailrace.api.context import Context
 from tailrace.api.routing import new_router
 from tailrace.core.config import Config
 from tailrace.core.errors import Problem
+from tailrace.core.phrases import counted
 from tailrace.core.refusals import ConflictError
 from tailrace.models import object_states, stream_states
 from tailrace.models.tables import BackfillState, Stream, StreamObject
@@ -74,5 +75,5 @@ def _for_each(
                         result.refused.append(error.problem.about(item.name))
                     else:
                         (result.unchanged if item.backfill_state is before else result.changed).append(item.name)
-            audit.note(session, f"Changed {len(result.changed) - changed_before} backfills.")
+            audit.note(session, f"Changed {counted(len(result.changed) - changed_before, 'backfill')}.")
     return result

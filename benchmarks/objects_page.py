@@ -15,11 +15,11 @@ from statistics import median, quantiles
 from tailrace.demo.processes import BigQueryService
 from tailrace.sandbox.postgresql import PostgresServer
 from tests.support.cluster import Cluster
+from tests.support.many_tables import create_tables, wait_until_flowing
 from tests.support.server import Server
 
 TARGET_MS = 100
 ROUNDS = 40
-COLUMNS = "id bigint PRIMARY KEY, customer int, status text, total numeric(10, 2), placed_at timestamptz, note text"
 PAGES = {
     "the first 1,000": {},
     "the first 100": {"limit": 100},
@@ -42,8 +42,7 @@ def start_stream(tailrace: Server, postgres: PostgresServer, bigquery: BigQueryS
     tailrace.call("POST", "/apply", {"connections": connections, "streams": [stream]})
     began = time.perf_counter()
     tailrace.call("POST", "/streams/many/start", {"backfill": False}, force=True)
-    while tailrace.request("POST", "/streams/many/wait", timeout=500).json().get("code") == "wait_timed_out":
-        pass
+    wait_until_flowing(tailrace, "/streams/many")
     return time.perf_counter() - began
 
 
@@ -73,9 +72,7 @@ def main() -> None:
     tables, met = parser.parse_args().tables, []
     with PostgresServer(settings={"autovacuum": "off"}) as postgres:
         with postgres.connect() as source:
-            for number in range(tables):
-                source.execute(f"CREATE TABLE table_{number} ({COLUMNS})")
-            source.execute("ANALYZE")
+            create_tables(source, tables)
         for kind in ("sqlite", "postgresql"):
             with ExitStack() as stack:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -7,6 +7,8 @@ export default defineConfig({
   build: {
     outDir: "../api/static",
     emptyOutDir: true,
+    // These have light-dark(), which the theme's colours rest on, and which cannot be compiled away.
+    target: ["chrome123", "firefox124", "safari17.5"],
     // The content security policy allows no font in a data: URL.
     assetsInlineLimit: 0,
     chunkSizeWarningLimit: 1000,

@@ -4,6 +4,7 @@ from sqlalchemy import delete, exists, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
+from tailrace.core.phrases import counted
 from tailrace.core.refusals import ConflictError
 from tailrace.core.state import Finding, Switch
 from tailrace.models import counters, events
@@ -67,7 +68,7 @@ def complete_backfill(session: Session, item: StreamObject) -> None:
     _end_backfill(item, BackfillState.COMPLETED)
     item.backfill_error, item.backfill_completed_at = None, now(session)
     item.estimated_rows = item.rows_done
-    events.record(item, EventKind.BACKFILL_COMPLETED, f"Its backfill copied {item.rows_done:,} rows.")
+    events.record(item, EventKind.BACKFILL_COMPLETED, f"Its backfill copied {counted(item.rows_done, 'row')}.")
     if item.backfill_started_at is not None:
         item.rows_per_second = item.rows_done / max(now(session) - item.backfill_started_at, 0.001)
 

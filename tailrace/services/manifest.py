@@ -69,7 +69,7 @@ def put_stream(session: Session, name: str, document: Json) -> Change:
     before = _object_names(session, existing)
     changed = streams.replace(session, existing, new) if existing else streams.create(session, new)
     leaving = sorted(before - _object_names(session, existing)) if changed else []
-    notes = [f"{len(leaving):,} of its tables stop being copied: {some_of(leaving, _MOST_NAMED)}."] if leaving else []
+    notes = [f"No longer copied: {some_of(leaving, _MOST_NAMED)}."] if leaving else []
     return Change(kind="stream", name=name, action=_action(existing, changed), differences=changed, notes=notes)
 
 

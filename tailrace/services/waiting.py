@@ -6,6 +6,7 @@ from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
+from tailrace.core.phrases import counted
 from tailrace.core.refusals import ConflictError
 from tailrace.models import stream_states
 from tailrace.models.database import Database
@@ -102,7 +103,7 @@ def _unfinished(session: Session, stream: Stream) -> list[Problem]:
 def _object_progress(item: StreamObject) -> Problem:
     if item.backfill_error:
         return Problem.model_validate(item.backfill_error)
-    message = f"Its backfill is {item.backfill_state}, with {item.rows_done:,} rows done. {item.holdup or ''}"
+    message = f"Its backfill is {item.backfill_state}, with {counted(item.rows_done, 'row')} done. {item.holdup or ''}"
     return Problem(code="backfill_unfinished", message=message.strip(), fix="Wait.", object=item.name)
 
 

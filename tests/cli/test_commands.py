@@ -17,6 +17,8 @@ def test_a_stream_from_a_pasted_url_to_its_deletion(rig, cli):
     )
     name, source = rig.name, f"{rig.name}-pasted"
     url = f"postgres://{name}:wrong@127.0.0.1:{rig.postgres.port}/{name}?application_name=shop"
+    assert "password." in cli("connections", "create", source, url, "--dry-run", exits=6).stdout
+    assert "bigquery://project" in cli("connections", "types").stdout
     assert "application_name" in cli("connections", "create", source, "-", stdin=f'DATABASE_URL="{url}"\n').stderr
     assert "Fix: Correct the connection's username or password." in cli("connections", "test", source, exits=6).stdout
     assert "Give the name first" in cli("connections", "test", url, exits=2).stderr
@@ -27,6 +29,7 @@ def test_a_stream_from_a_pasted_url_to_its_deletion(rig, cli):
     assert "public.[red]\\x1b[2J/x" in cli("connections", "discover", source).stdout
 
     ends = ("--source", source, "--destination", f"{name}-destination", "--dataset", name, "--table", "{table}")
+    assert f"local.{name}.t" in cli("streams", "create", name, *ends, "--dry-run").stdout
     cli("streams", "create", name, *ends, "--include", "absent.*", "--set", "backfill.chunk_rows=500")
     assert "no table that it can copy" in cli("streams", "start", name, exits=6).stderr
     assert cli("wait", name, "--json", exits=8).json()["code"] == "stream_not_started"
@@ -42,11 +45,17 @@ def test_a_stream_from_a_pasted_url_to_its_deletion(rig, cli):
     assert table[1].split()[:5] == ["public.t", "flowing", "completed", "100%", "1,500"]
     assert cli("objects", "show", name, f"public.{ODD}", "--json").json()["backfill"]["rows_done"] == 1
     assert len(cli("objects", "chunks", name, "public.t", "--json").json()["items"]) == 3
+    columns = cli("objects", "columns", name, "public.t").stdout.splitlines()
+    assert [line.split() for line in columns[1:]] == [["id", "integer", "yes", "id", "INT64"], ["n", "left_out"]]
+    assert cli("objects", "preview", name, f"public.{ODD}").stdout.splitlines()[1].split()[0] == "1"
+    assert "100%" in cli("streams", "overview", "--search", name).stdout
     assert "is paused" in cli("streams", "pause", name).stdout
     assert cli("streams", "list", "--search", name).stdout.splitlines()[1].split()[:2] == [name, "paused"]
     cli("streams", "resume", name)
     rig.sql("TRUNCATE t")
     assert "public.t: The table was truncated" in cli("wait", name, exits=8).stderr
+    troubled = cli("objects", "list", name, "--problems", "--json").json()["items"]
+    assert [each["name"] for each in troubled] == ["public.out", "public.t"]
     assert "object_parked" in cli("streams", "events", name, "--object", "public.t").stdout
 
     assert "is used by" in cli("connections", "delete", source, "--yes", exits=1).stderr

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from tailrace.demo import shop
 from tailrace.sandbox.ports import free_port
@@ -43,6 +44,8 @@ class Inspector:
     def _switch_to(self, scheme):
         self._console.page.emulate_media(color_scheme=scheme)
         self._console.page.locator(f"html[data-mantine-color-scheme={scheme}]").wait_for(state="attached")
+        background = {"light": "rgb(245, 247, 249)", "dark": "rgb(14, 19, 25)"}[scheme]
+        expect(self._console.page.locator("body")).to_have_css("background-color", background)
 
     def _picture(self, name, kind):
         if self._folder:
@@ -129,6 +132,7 @@ def walk_stream(console, inspect, rig):
     console.click("Start")
     inspect("stream-start", "Skip the backfill")
     console.click("Validate and start")
+    console.sees("public.coupons")
     rig.until_backfill("coupons", "completed")
     eventually(lambda: rig.object("customers")["backfill"]["eta_seconds"])
     inspect("objects", "Active")
@@ -156,7 +160,7 @@ def walk_stream(console, inspect, rig):
     console.follow("Edit")
     console.tick("page_views")
     console.click("Review")
-    inspect("stream-edit-review", "stop being copied")
+    inspect("stream-edit-review", "No longer copied")
     console.click("Discard")
     console.follow("Streams")
     inspect("streams", "1 object", "Failing")

@@ -151,3 +151,19 @@ def test_no_password_token_or_cookie_is_stored_or_logged(tailrace, sign_in, brow
     stored = stored_bytes()
     assert name.encode() in stored
     assert not [secret for secret in secrets if secret.encode() in stored]
+
+
+def test_a_sign_in_link_works_once_and_ends_with_the_next_link_or_the_password(tailrace, sign_in, browser, name):
+    sign_in("operator")
+
+    def new_link():
+        return {"secret": tailrace.call("POST", f"/users/{name}/sign-in-link")["url"].partition("/sign-in#")[2]}
+
+    replaced, link, client = new_link(), new_link(), browser()
+    assert [client.post("/session/link", json=each).status_code for each in (replaced, link, link)] == [401, 201, 401]
+    assert client.get("/session").json()["name"] == name
+    for change in ({"password": "another long password"}, {"disabled": True}):
+        link = new_link()
+        tailrace.call("PATCH", f"/users/{name}", change)
+        assert browser().post("/session/link", json=link).json()["code"] == "sign_in_link_invalid"
+    assert tailrace.refusal("POST", f"/users/{name}/sign-in-link")["code"] == "user_disabled"

@@ -186,5 +186,5 @@ def test_a_slip_in_the_selection_neither_copies_a_private_table_nor_drops_the_ot
     rig.wait()
     assert rig.tailrace.refusal("PATCH", rig.path, {"include": ["pubic.*"]})["code"] == "would_remove_every_object"
     preview = rig.tailrace.call("POST", "/apply", {"streams": [rig.definition(include=["public.t"])]}, dry_run=True)
-    assert preview["changes"][0]["notes"] == ["1 of its tables stop being copied: public.u."]
+    assert preview["changes"][0]["notes"] == ["No longer copied: public.u."]
     assert list(rig.objects()) == ["public.t", "public.u"]

@@ -67,6 +67,10 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(r
             parameters["name"] = "spare"
         if isinstance(case.body, dict) and "://" in str(case.body.get("url")):
             case.body["url"] = spares["alert-channels"]["url"]
+        if case.path.endswith("/test-connection") and isinstance(case.body, dict):
+            case.body = source | {"name": case.body.get("name")}
+        if case.path.endswith(("/validate-stream", "/name-tables")) and isinstance(case.body, dict):
+            case.body |= {end: f"{rig.name}-{end}" for end in ("source", "destination") if end in case.body}
         if case.path.endswith("/wait") and isinstance(case.query, dict):
             case.query["timeout"] = 1
         response = case.call(base_url=tailrace.url, headers={"Authorization": f"Bearer {tailrace.token}"}, timeout=60)

@@ -10,6 +10,7 @@ import pytest
 from tailrace.sandbox.errors import StartError
 from tailrace.sandbox.ports import free_port
 from tests.support.command import run_tailrace
+from tests.support.served_console import assert_serves_console
 from tests.support.server import variables
 
 SOURCE = {"name": "shop", "type": "postgresql", "host": "127.0.0.1", "database": "d", "username": "u", "password": "p"}
@@ -45,6 +46,18 @@ def test_what_keeps_the_server_from_starting_is_named(tailrace, tmp_path, option
 def test_a_wrong_cluster_setting_is_named_without_being_quoted(settings, advice):
     result = run_tailrace("scheduler", **variables(**settings))
     assert (result.returncode, advice in result.stderr, "top-secret" in result.stderr) == (1, True, False)
+
+
+def test_the_console_is_served_but_never_in_place_of_an_error_that_a_program_expects(tailrace):
+    assert_serves_console(tailrace.url)
+
+    def answer(path, accept="*/*"):
+        response = tailrace.http.get(path, headers={"Accept": accept})
+        return response.status_code, response.headers["Content-Type"].partition(";")[0]
+
+    assert (answer("/"), answer("/nowhere", "text/html")) == ((200, "text/html"), (404, "text/html"))
+    for path in ("/healthzz", "/api/v1/nowhere", "/assets/gone.js", "/assets/%2e%2e/%2e%2e/app.py", "/assets/%00"):
+        assert answer(path) == (404, "application/problem+json"), path
 
 
 def test_the_first_start_prints_a_link_that_makes_one_admin(own_tailrace, tmp_path):

@@ -1,5 +1,6 @@
 """The demo, from this checkout and from what users install."""
 
+import os
 import re
 import shutil
 import signal
@@ -14,13 +15,25 @@ import pytest
 
 from tailrace.sandbox.ports import free_port
 from tests.support.checkout import ROOT, copy_checkout
+from tests.support.served_console import assert_serves_console
 from tests.support.server import is_alive
 
 LINKED = ("api", "workers", "models", "migrations")
 
 
-def run(*command, cwd):
-    return subprocess.run(list(map(str, command)), cwd=cwd, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+def run(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+    )
+
+
+def without_node(folder):
+    """An environment whose PATH has every other program."""
+    folder.mkdir()
+    for program in (found for place in os.get_exec_path() for found in Path(place).glob("*")):
+        if program.name not in ("node", "nodejs", "npm", "npx") and not (folder / program.name).is_symlink():
+            (folder / program.name).symlink_to(program)
+    return os.environ | {"PATH": str(folder)}
 
 
 @pytest.fixture
@@ -29,8 +42,8 @@ def checkout(tmp_path):
     return copy_checkout(tmp_path / "checkout")
 
 
-def build_wheel(checkout):
-    return run(sys.executable, "-m", "build", "--no-isolation", "--outdir", checkout.parent, cwd=checkout)
+def build_wheel(checkout, **options):
+    return run(sys.executable, "-m", "build", "--no-isolation", "--outdir", checkout.parent, cwd=checkout, **options)
 
 
 def assert_demo_runs(tailrace, cwd):
@@ -45,6 +58,10 @@ def assert_demo_runs(tailrace, cwd):
             token_file, url = re.search(r'\$\(cat (\S+)\)" (http\S+)', output).groups()
             headers = {"Authorization": f"Bearer {Path(token_file).read_text()}"}
             assert httpx.get(url, headers=headers, trust_env=False).json()["state"] == "running"
+            assert_serves_console(server := f"http://127.0.0.1:{port}")
+            link, secret = re.search(r"Open the console: (\S+)#(\S+)", output).groups()
+            assert link == f"{server}/sign-in?next=/streams/shop-to-warehouse/objects"
+            assert httpx.post(f"{server}/api/v1/session/link", json={"secret": secret}, trust_env=False).is_success
             started = psutil.Process(demo.pid).children(recursive=True)
         finally:
             demo.send_signal(signal.SIGINT)
@@ -65,6 +82,8 @@ def test_the_wheel_holds_the_linked_packages_and_nothing_but_tailrace(checkout):
         names = wheel.namelist()
     assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == {"tailrace"}
     assert {f"tailrace/{name}/__init__.py" for name in LINKED} <= set(names)
+    built = {f"tailrace/{path.relative_to(ROOT)}" for path in (ROOT / "api/static").rglob("*.*")}
+    assert "tailrace/api/static/index.html" in built and built <= set(names)
 
 
 def test_a_build_fails_if_a_link_was_checked_out_as_a_file(checkout):
@@ -80,7 +99,8 @@ def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_
     if not full_size:
         pytest.skip("installs every dependency afresh, so it is left to `make acceptance`")
     if origin == "wheel":
-        build_wheel(checkout)
+        shutil.rmtree(checkout / "api/static")
+        assert (built := build_wheel(checkout, env=without_node(tmp_path / "programs"))).returncode == 0, built.stdout
         requirement = f"{next(tmp_path.glob('*.whl'))}[sandbox]"
     else:
         requirement = f"tailrace[sandbox] @ git+file://localhost{ROOT}"

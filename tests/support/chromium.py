@@ -21,7 +21,8 @@ def find(playwright):
 
 
 def launch(playwright):
-    assert (path := find(playwright)), "Chromium is missing: run `make chromium`, or set TAILRACE_TEST_CHROMIUM"
+    path = find(playwright)
+    assert path, "Chromium is missing: run `make chromium`, or set TAILRACE_TEST_CHROMIUM"
     return playwright.chromium.launch(executable_path=path, args=_FLAGS)
 
 

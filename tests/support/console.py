@@ -9,7 +9,7 @@ from tests.support.checkout import ROOT
 
 AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
 PASSWORD = "a long enough password"
-WAIT_MS = 60_000
+WAIT_MS = 25_000
 
 expect.set_options(timeout=WAIT_MS)
 
@@ -58,8 +58,7 @@ class Console:
     @property
     def front(self):
         """The dialog, while one is open."""
-        dialog = self.page.get_by_role("dialog")
-        return dialog if dialog.count() else self.page
+        return self.page.locator("[role=dialog], body:not(:has([role=dialog]))")
 
     def button(self, name):
         return self.front.get_by_role("button", name=name, exact=True)
@@ -73,7 +72,7 @@ class Console:
 
     def field(self, label):
         return self.front.get_by_label(re.compile(rf"^{re.escape(label)}( \*)?$")).and_(
-            self.page.locator("input, textarea, select")
+            self.page.locator("input:not([type=radio]), textarea, select")
         )
 
     def fill(self, values):

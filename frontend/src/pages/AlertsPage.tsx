@@ -20,6 +20,7 @@ const COLUMNS: Column<Schemas["AlertView"]>[] = [
   },
   {
     title: "About",
+    width: "13rem",
     cell: ({ stream }) =>
       stream ? <Link to={streamAddress(stream)}>{stream}</Link> : <Link to="/settings/workers">Workers</Link>,
   },

@@ -111,7 +111,7 @@ export function SetupPage() {
               {!hash && (
                 <TextInput
                   label="Set-up link"
-                  description="The server printed it when it started. With Compose: docker compose logs api"
+                  description="The server printed it on its standard output when it started."
                   placeholder="http://…/setup#…"
                   autoComplete="off"
                   autoFocus

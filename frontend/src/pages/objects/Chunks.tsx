@@ -15,10 +15,9 @@ type Chunk = Schemas["ChunkView"];
 
 /** Each source bounds its chunks in its own way. */
 function rangeOf({ bounds }: Chunk): string {
+  const textOf = (value: unknown) => (Array.isArray(value) ? value.join(" · ") : JSON.stringify(value));
   const parts = Object.entries(bounds ?? {}).filter(([, value]) => value !== null);
-  return parts
-    .map(([name, value]) => `${name} ${typeof value === "object" ? JSON.stringify(value) : value}`)
-    .join(", ");
+  return parts.map(([name, value]) => `${name} ${textOf(value)}`).join(", ");
 }
 
 const COLUMNS: Column<Chunk>[] = [
@@ -54,7 +53,7 @@ export function Chunks({ path, item }: { path: ObjectPath; item: StreamObject })
   return (
     <Panel
       title="Chunks"
-      description={`${counted(chunks_done, "chunk")} done. They are cut as the backfill goes; the latest is first.`}
+      description={`${chunks.data?.total ? `${counted(chunks_done, "chunk")} done. ` : ""}They are cut as a backfill goes; the latest is first.`}
       flush
     >
       <Loaded query={chunks} inset>

@@ -1,6 +1,6 @@
 import { Button } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { CircleMinus, Play, RotateCcw, Square } from "lucide-react";
+import { CircleMinus, CircleStop, Play, RotateCcw } from "lucide-react";
 import { useState } from "react";
 import { useNavigate, useParams, useSearchParams } from "react-router";
 import { api, ok } from "../../api/client";
@@ -96,7 +96,7 @@ function Shown({ stream, item }: { stream: Stream; item: StreamObject }) {
           note={
             item.last_change_at ? (
               <>
-                The last <Ago time={item.last_change_at} />
+                Latest: <Ago time={item.last_change_at} />
               </>
             ) : (
               "None yet"
@@ -145,7 +145,7 @@ function Actions({ stream, item }: { stream: Stream; item: StreamObject }) {
         </Button>
       )}
       {applies("stop", state) && (
-        <Button variant="default" leftSection={<Square size={13} />} onClick={ask("stop")}>
+        <Button variant="default" leftSection={<CircleStop size={15} />} onClick={ask("stop")}>
           Stop backfill
         </Button>
       )}

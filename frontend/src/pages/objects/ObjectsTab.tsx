@@ -1,6 +1,6 @@
 import { Button, Checkbox, Group, NativeSelect } from "@mantine/core";
 import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
-import { Hourglass, Play, SearchX, Square } from "lucide-react";
+import { CircleStop, Hourglass, Play, SearchX } from "lucide-react";
 import { useState } from "react";
 import { api, everyPage, ok } from "../../api/client";
 import { LIVE_MS } from "../../api/queries";
@@ -111,7 +111,7 @@ export function ObjectsTab() {
   const bulk = (action: Action, label: string, Icon: typeof Play) => (
     <Button
       variant="default"
-      leftSection={<Icon size={13} />}
+      leftSection={<Icon size={15} />}
       disabled={![...selected.values()].some((state) => applies(action, state))}
       onClick={() => setAsked({ action, states: selected })}
     >
@@ -137,7 +137,7 @@ export function ObjectsTab() {
           {picked.size ? `${count(picked.size)} selected` : objects.data && counted(total, "object")}
         </span>
         {picked.size > 0 && bulk("start", "Start backfills", Play)}
-        {picked.size > 0 && bulk("stop", "Stop backfills", Square)}
+        {picked.size > 0 && bulk("stop", "Stop backfills", CircleStop)}
       </Group>
     </>
   );

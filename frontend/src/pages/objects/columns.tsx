@@ -1,5 +1,5 @@
 import { ActionIcon, Tooltip } from "@mantine/core";
-import { Play, RotateCcw, Square } from "lucide-react";
+import { CircleStop, Play, RotateCcw } from "lucide-react";
 import { Link } from "react-router";
 import type { Stream, StreamObject } from "../../api/types";
 import type { Column } from "../../components/Table";
@@ -51,14 +51,14 @@ export function actionColumn(onAsk: (action: Action, item: StreamObject) => void
     if (!action) return null;
     const [Icon, label] =
       action === "stop"
-        ? [Square, "Stop backfill"]
+        ? [CircleStop, "Stop backfill"]
         : state === "completed"
           ? [RotateCcw, "Backfill again"]
           : [Play, "Start backfill"];
     return (
       <Tooltip label={label}>
         <ActionIcon variant="default" aria-label={`${label}: ${item.name}`} onClick={() => onAsk(action, item)}>
-          <Icon size={13} />
+          <Icon size={15} />
         </ActionIcon>
       </Tooltip>
     );

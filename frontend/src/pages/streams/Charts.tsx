@@ -65,9 +65,9 @@ function Chart(props: { title: string; points: Point[]; series: Series[]; format
   );
   return (
     <Panel title={title} actions={legend}>
-      {points.length < 2 ? (
+      {points.filter((point) => series.some(([key]) => point[key] != null)).length < 2 ? (
         <Center h={HEIGHT} className="quiet">
-          Too few figures yet for this range.
+          Nothing has been measured in this range yet.
         </Center>
       ) : (
         <AreaChart

@@ -78,9 +78,10 @@ export function Events({ stream, query, after }: Props) {
     { title: "Event", width: "10rem", cell: (each) => <Pill tone={toneOf(each.kind)}>{words(each.kind)}</Pill> },
     {
       title: "What happened",
-      cell: ({ object, message }) => (
+      cell: ({ kind, object, message }) => (
         <>
-          {object && !query.object && <Link to={objectAddress(stream, object)}>{object}</Link>} {message}
+          {object && !query.object && <Link to={objectAddress(stream, object)}>{object}</Link>}{" "}
+          {kind.startsWith("alert_") ? message.replace(/^\w+/, words) : message}
         </>
       ),
     },

@@ -96,13 +96,13 @@ function StreamFigures({ stream, summary }: Shown) {
         note={backfill?.text ?? "None started"}
       />
       <Figure
-        label="Problems"
+        label="Objects with problems"
         value={count(troubled)}
         note={
           troubled ? (
-            <Link to={`${streamAddress(stream.name)}/objects?show=problems`}>Show the objects</Link>
+            <Link to={`${streamAddress(stream.name)}/objects?show=problems`}>Show them</Link>
           ) : (
-            `Among ${count(summary.objects)} objects`
+            `Of ${count(summary.objects)}`
           )
         }
         tone={troubled ? "bad" : undefined}

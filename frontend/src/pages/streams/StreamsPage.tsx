@@ -1,4 +1,4 @@
-import { Button, Group, NativeSelect, Stack } from "@mantine/core";
+import { Button, Group, NativeSelect, Stack, Text } from "@mantine/core";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Plus, SearchX, Waypoints } from "lucide-react";
 import { Link } from "react-router";
@@ -48,8 +48,7 @@ const COLUMNS: Column<Summary>[] = [
     ),
   },
   {
-    title: "Rows",
-    header: "Throughput",
+    title: "Throughput",
     end: true,
     cell: (each) => (
       <Group gap="xs" justify="flex-end" wrap="nowrap">
@@ -163,9 +162,15 @@ function Troubles({ summary }: { summary: Summary }) {
   return (
     <Group gap={4}>
       {(error || holdup) && (
-        <span className="toned small" data-tone={error ? "bad" : "quiet"}>
+        <Text
+          size="xs"
+          lineClamp={2}
+          className="toned"
+          data-tone={error ? "bad" : "quiet"}
+          title={error?.message ?? holdup ?? ""}
+        >
           {error?.message ?? holdup}
-        </span>
+        </Text>
       )}
       {objects > 0 && (
         <Link to={`${streamAddress(summary.name)}/objects?show=problems`}>

@@ -7,7 +7,7 @@ import { ALERT_DEFAULTS, BACKFILL_DEFAULTS, filled, METHODS, MODES, modeOf } fro
 import type { Making } from "./draft";
 import { useChosenTables } from "./queries";
 
-const GIB = 2 ** 30;
+const GB = 1e9;
 const YEAR_SECONDS = 366 * 86_400;
 
 export function BackfillStep({ making }: { making: Making }) {
@@ -97,16 +97,16 @@ export function BackfillStep({ making }: { making: Making }) {
           onChange={(failing_seconds) => setAlerts({ failing_seconds })}
         />
         <Amount
-          label="Retained log, in GiB"
+          label="Retained log, in GB"
           description="What the source may keep for it. 0 turns the alert off."
           least={0}
           most={1e6}
           decimals={3}
-          usual={ALERT_DEFAULTS.retained_log_bytes / GIB}
+          usual={ALERT_DEFAULTS.retained_log_bytes / GB}
           value={
-            draft.alerts.retained_log_bytes === undefined ? undefined : Number(draft.alerts.retained_log_bytes) / GIB
+            draft.alerts.retained_log_bytes === undefined ? undefined : Number(draft.alerts.retained_log_bytes) / GB
           }
-          onChange={(gib) => setAlerts({ retained_log_bytes: gib && Math.round(gib * GIB) })}
+          onChange={(gb) => setAlerts({ retained_log_bytes: gb && Math.round(gb * GB) })}
         />
       </Advanced>
     </Panel>
@@ -135,7 +135,7 @@ function Amount({ least, most, decimals = 0, usual, value, onChange, ...common }
       allowNegative={false}
       hideControls
       thousandSeparator=","
-      placeholder={usual === undefined ? "No limit" : count(usual)}
+      placeholder={usual === undefined ? "No limit" : usual.toLocaleString("en", { maximumFractionDigits: 1 })}
       defaultValue={value ?? ""}
       onChange={(typed) => onChange(typed === "" ? undefined : Number(typed) || 0)}
     />

@@ -153,7 +153,7 @@ function Changes({ change, isRunning }: { change: Schemas["Change"]; isRunning: 
     <>
       {change.notes.map((note) => (
         <Notice key={note} tone="warn" title={note}>
-          <p>Their destination tables stay, and no longer follow the source.</p>
+          <p>What is in the destination stays, and no longer follows the source.</p>
         </Notice>
       ))}
       <Panel

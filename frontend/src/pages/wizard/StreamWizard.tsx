@@ -84,9 +84,9 @@ function StreamWizard({ known, stored, address }: { known: Known; stored?: Strea
 
   // A connection's page links here with ?source= or ?destination=.
   useEffect(() => {
-    const role = (["source", "destination"] as const).find((each) => search.has(each));
-    if (!role || stored) return;
-    change(withEnd(making, role, search.get(role) ?? ""));
+    const roles = (["source", "destination"] as const).filter((role) => search.has(role));
+    if (!roles.length || stored) return;
+    for (const role of roles) change(withEnd(making, role, search.get(role) ?? ""));
     setSearch({}, { replace: true });
   });
 

@@ -1,0 +1,68 @@
+import { expect, test } from "vitest";
+import {
+  followsNewTables,
+  namedBy,
+  type Selection,
+  selector,
+  type TableName,
+  withSchema,
+  withTables,
+} from "./selection";
+
+const SCHEMAS = ["a", "ab", '"a.b"'];
+const TABLES = ["t", "tmp_1", "tmp_2", '"x*"', '"say ""hi"""', "[x]"];
+const ALL = SCHEMAS.flatMap((schema) => TABLES.map((table) => namedBy(`${schema}.${table}`) as TableName));
+const PATTERNS = [
+  "*.*",
+  "a*.*",
+  "*.tmp_*",
+  "a.*",
+  "ab.t*",
+  '"a.b".*',
+  '"a"."t"',
+  "*.t",
+  ...ALL.map((each) => each.name),
+];
+
+const chosenBy = (selection: Selection) => ALL.filter(selector(selection)).map((each) => each.name);
+
+function seeded(seed: number) {
+  let state = seed;
+  const below = (limit: number) => {
+    state = (state * 48_271) % 2_147_483_647;
+    return state % limit;
+  };
+  return { below, some: <Item>(items: Item[], oneIn: number) => items.filter(() => below(oneIn) === 0) };
+}
+
+test.each([
+  ["a.tmp_*", ["a.tmp_1", "a.tmp_2"]],
+  ['a."x*"', ['a."x*"']],
+  ["a.[x]", ["a.[x]"]],
+  ["a.t*t", []],
+  ["a.*m*_2", ["a.tmp_2"]],
+  ["a*b.t", ["ab.t", '"a.b".t']],
+  ["A.t", []],
+])("%s is read as the server reads it", (pattern, names) => {
+  expect(chosenBy({ include: [pattern], exclude: [] })).toEqual(names);
+});
+
+test("whatever the patterns, a tick changes the tables that it is about and no others", () => {
+  for (let seed = 1; seed <= 2000; seed++) {
+    const { below, some } = seeded(seed);
+    const before = { include: some(PATTERNS, 6), exclude: some(PATTERNS, 9) };
+    const [wasChosen, isOn, tables] = [selector(before), below(2) === 0, some(ALL, 5)];
+    const expected = (decide: (table: TableName) => boolean) => ALL.filter(decide).map((each) => each.name);
+    expect(chosenBy(withTables(before, tables, isOn, ALL)), `seed ${seed}`).toEqual(
+      expected((each) => (tables.includes(each) ? isOn : wasChosen(each))),
+    );
+
+    const { namespace } = ALL[below(ALL.length)] as TableName;
+    const own = tables.filter((each) => each.namespace === namespace);
+    const after = withSchema(before, namespace, own, isOn, ALL);
+    expect(chosenBy(after), `seed ${seed}`).toEqual(
+      expected((each) => (each.namespace === namespace ? own.includes(each) : wasChosen(each))),
+    );
+    expect(followsNewTables(after, namespace), `seed ${seed}`).toBe(isOn);
+  }
+});
