@@ -115,7 +115,6 @@ def test_a_sign_in_link_works_once_and_leaves_the_address_bar(console, new_conso
     link = tailrace.call("POST", f"/users/{name}/sign-in-link")["url"].replace("#", "?next=/settings/workers#")
     console.page.goto(link)
     expect(console.page).to_have_url("/settings/workers")
-    tailrace.request("POST", "/users", {"name": "an-admin", "password": PASSWORD, "role": "admin"})
     (second := new_console(tailrace)).page.goto(link)
     second.sees("has expired or has been used")
     assert "#" not in second.page.url

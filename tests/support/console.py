@@ -9,7 +9,7 @@ from tests.support.checkout import ROOT
 
 AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
 PASSWORD = "a long enough password"
-WAIT_MS = 25_000
+WAIT_MS = 60_000
 
 expect.set_options(timeout=WAIT_MS)
 

@@ -7,9 +7,11 @@ import classes from "./Wizard.module.css";
 interface Props<Step extends string> {
   steps: readonly Step[];
   step: Step;
+  /** The step that the address names. */
+  asked: string | undefined;
   /** The first that still lacks something. Later ones cannot be opened yet. */
   furthest: Step;
-  onStep: (step: Step) => void;
+  onStep: (step: Step, replace?: boolean) => void;
   /** Next was asked for while this step lacks something. */
   onIncomplete: () => void;
   onCancel: () => void;
@@ -29,6 +31,10 @@ export function Wizard<Step extends string>(props: Props<Step>) {
     if (shown.current !== step) heading.current?.focus();
     shown.current = step;
   }, [step]);
+  // Or the wizard would jump ahead by itself, as soon as this step is complete.
+  useEffect(() => {
+    if (props.asked && props.asked !== step) onStep(step, true);
+  }, [props.asked, step, onStep]);
   function next() {
     if (after && index < furthest) return onStep(after);
     props.onIncomplete();

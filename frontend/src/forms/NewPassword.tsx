@@ -1,5 +1,5 @@
-import { PasswordInput } from "@mantine/core";
 import { useState } from "react";
+import { SecretInput } from "./SecretInput";
 
 const EMPTY = { value: "", again: "", isChecked: false };
 export const PASSWORD_RULE = "12 characters or more.";
@@ -20,7 +20,7 @@ export function NewPassword(props: { label: string; password: ReturnType<typeof 
   const common = { autoComplete: "new-password", required: true, withAsterisk: false };
   return (
     <>
-      <PasswordInput
+      <SecretInput
         {...common}
         label={props.label}
         description={PASSWORD_RULE}
@@ -28,7 +28,7 @@ export function NewPassword(props: { label: string; password: ReturnType<typeof 
         value={value}
         onChange={(event) => change({ value: event.target.value })}
       />
-      <PasswordInput
+      <SecretInput
         {...common}
         label={`${props.label} again`}
         error={isChecked && value !== again && "The two differ."}

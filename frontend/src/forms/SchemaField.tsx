@@ -1,9 +1,10 @@
-import { Button, Checkbox, NativeSelect, PasswordInput, TagsInput, TextInput } from "@mantine/core";
+import { Button, Checkbox, NativeSelect, TagsInput, TextInput } from "@mantine/core";
 import type { FormField } from "../api/types";
 import { Cards } from "../components/Wizard";
 import { words } from "../lib/format";
 import { type Answers, hasSecret, NO_SECRETS, type Secrets, textOf } from "./answers";
 import { FileField } from "./FileField";
+import { SecretInput } from "./SecretInput";
 
 const MOST_CARDS = 3;
 export const FIXED = "It cannot be changed once a stream has started.";
@@ -61,7 +62,7 @@ export function SchemaField({ path, field, filling }: { path: string; field: For
       ),
     };
     return (
-      <PasswordInput
+      <SecretInput
         {...common}
         {...removal}
         autoComplete="new-password"

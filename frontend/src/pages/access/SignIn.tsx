@@ -1,7 +1,7 @@
 import { Button, PasswordInput, Stack, TextInput } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type FormEvent, useEffect, useRef, useState } from "react";
-import { Navigate, useLocation, useNavigate, useSearchParams } from "react-router";
+import { Link, Navigate, useLocation, useNavigate, useSearchParams } from "react-router";
 import { api, ok } from "../../api/client";
 import { sessionQuery } from "../../api/queries";
 import { Loaded, Loading } from "../../components/Loaded";
@@ -45,7 +45,8 @@ export function SignInPage() {
   }, [hash, byLink.mutate]);
 
   if (session.data && !hash) return <Navigate to={next} replace />;
-  if (setup.data?.needed && !hash) return <Navigate to="/setup" replace />;
+  // Users can exist before an admin does, so one who asked for a page may be able to sign in.
+  if (setup.data?.needed && !hash && !asked && byLink.isIdle) return <Navigate to="/setup" replace />;
   return (
     <Door title="Sign in">
       {hash ? (
@@ -77,6 +78,11 @@ export function SignInPage() {
             </Button>
           </Stack>
         </Panel>
+      )}
+      {setup.data?.needed && (
+        <p>
+          There is no admin yet. <Link to="/setup">Set up the first</Link>.
+        </p>
       )}
       <p className="quiet small">Forgotten your password? An admin can set a new one.</p>
     </Door>
@@ -142,6 +148,9 @@ export function SetupPage() {
           </Panel>
         )}
       </Loaded>
+      <p className="quiet small">
+        Were you given a name and a password? <Link to="/sign-in?next=/streams">Sign in</Link>.
+      </p>
     </Door>
   );
 }

@@ -30,7 +30,7 @@ interface Props {
   /** The streams that have been started with it. */
   started?: string[];
   step: string | undefined;
-  onStep: (step: Step) => void;
+  onStep: (step: Step, replace?: boolean) => void;
   onDone: (name: string) => void;
   onCancel: () => void;
 }
@@ -45,7 +45,9 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
   );
   const { draft, type, gaps } = making;
   const steps: Step[] = stored ? ["details", "test"] : ["type", "details", "test"];
-  const furthest = !type ? "type" : Object.keys(gaps).length ? "details" : "test";
+  // Once it is stored, its name is taken, which is no reason to go back.
+  const [isSaving, setSaving] = useState(false);
+  const furthest = !type ? "type" : Object.keys(gaps).length && !isSaving ? "details" : "test";
   const step = reachable(steps, props.step, furthest);
   const [checked, setChecked] = useState<Step>();
   const [refusal, setRefusal] = useState<ApiError | null>(null);
@@ -62,7 +64,7 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
     if (test.isFetching) setRefusal(null);
     if (!isMisfilled) return;
     setRefusal(test.error);
-    onStep("details");
+    onStep("details", true);
   }, [isMisfilled, test.error, test.isFetching, onStep]);
 
   const save = useMutation({
@@ -73,6 +75,8 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
       making.forget();
       return queryClient.fetchQuery(connectionsQuery).catch(() => undefined);
     },
+    onMutate: () => setSaving(true),
+    onError: () => setSaving(false),
     onSuccess: () => onDone(draft.name),
   });
   const works = test.data?.valid && !test.isFetching && !test.error;
@@ -83,6 +87,7 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
     <Wizard
       steps={steps}
       step={step}
+      asked={props.step}
       furthest={furthest}
       onStep={onStep}
       onIncomplete={() => setChecked(step)}
@@ -97,7 +102,7 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
         </Button>
       }
     >
-      {stored && stored.etag !== draft.etag && !save.isPending && (
+      {stored && stored.etag !== draft.etag && !isSaving && (
         <StaleNotice what="connection" onStartOver={making.startOver} />
       )}
       {step === "type" && (

@@ -19,7 +19,7 @@ export function NewConnectionPage() {
           <ConnectionWizard
             known={known}
             step={step}
-            onStep={(next) => navigate(`/new/connection/${next}`)}
+            onStep={(next, replace) => navigate(`/new/connection/${next}`, { replace })}
             onCancel={() => navigate("/connections")}
             onDone={(name) => {
               announce(`Created connection ${name}.`);
@@ -57,7 +57,7 @@ export function EditConnectionPage() {
                 stored={stored}
                 started={started}
                 step={step}
-                onStep={(next) => navigate(`${address}/edit/${next}`)}
+                onStep={(next, replace) => navigate(`${address}/edit/${next}`, { replace })}
                 onCancel={() => navigate(address)}
                 onDone={() => {
                   announce(`Saved connection ${name}.`);

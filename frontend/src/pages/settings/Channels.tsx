@@ -1,4 +1,4 @@
-import { NumberInput, PasswordInput, TextInput } from "@mantine/core";
+import { NumberInput, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { BellRing } from "lucide-react";
 import { useState } from "react";
@@ -11,6 +11,7 @@ import { PagedTable } from "../../components/PagedTable";
 import { Problems, Refusal } from "../../components/Problems";
 import type { Column } from "../../components/Table";
 import { Ago } from "../../components/Time";
+import { SecretInput } from "../../forms/SecretInput";
 import { duration, someOf } from "../../lib/format";
 import { AddButton, RowActions } from "./parts";
 
@@ -137,7 +138,7 @@ function ChannelDialog({ channel, onClose }: { channel?: Channel; onClose: () =>
               onChange={(event) => setForm({ ...form, name: event.target.value })}
             />
           )}
-          <PasswordInput
+          <SecretInput
             label="URL"
             description="As Apprise writes it: slack://A/B/C, pagerduty://KEY@API_KEY, mailtos://user:password@host or jsons://host/path."
             placeholder={channel && "Stored, and kept unless you give another"}

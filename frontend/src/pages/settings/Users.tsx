@@ -1,4 +1,4 @@
-import { Checkbox, PasswordInput, TextInput } from "@mantine/core";
+import { Checkbox, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { api, named, ok, unchanged } from "../../api/client";
 import type { Role, Schemas } from "../../api/types";
@@ -9,6 +9,7 @@ import { Status } from "../../components/Status";
 import type { Column } from "../../components/Table";
 import { Ago } from "../../components/Time";
 import { PASSWORD_RULE } from "../../forms/NewPassword";
+import { SecretInput } from "../../forms/SecretInput";
 import { words } from "../../lib/format";
 import { AddButton, RowActions, ShownOnce } from "./parts";
 import { RolePicker } from "./roles";
@@ -130,7 +131,7 @@ function UserDialog({ user, onClose }: { user?: User; onClose: () => void }) {
               onChange={(event) => setForm({ ...form, name: event.target.value })}
             />
           )}
-          <PasswordInput
+          <SecretInput
             label={user ? "New password" : "First password"}
             description={`${PASSWORD_RULE} ${user ? "It ends their sessions. Leave it empty to keep theirs." : "They can change it."}`}
             autoComplete="new-password"

@@ -66,7 +66,7 @@ export function EndPicker({ making, end: role }: { making: Making; end: Role }) 
             known={known}
             end={role}
             step={search.get("new") ?? undefined}
-            onStep={(step) => setSearch({ new: step })}
+            onStep={(step, replace) => setSearch({ new: step }, { replace })}
             onCancel={() => setSearch({})}
             onDone={(name) => {
               choose(name);

@@ -78,7 +78,8 @@ function StreamWizard({ known, stored, address }: { known: Known; stored?: Strea
     hasStarted: Boolean(stored && stored.state !== "not_started"),
   };
   const furthest = firstLacking(state);
-  const step = reachable(STEPS, useParams().step, furthest);
+  const asked = useParams().step;
+  const step = reachable(STEPS, asked, furthest);
   const making: Making = { ...state, isChecked: checked === step };
   const review = useReview(making, step === "review", forget);
 
@@ -90,11 +91,12 @@ function StreamWizard({ known, stored, address }: { known: Known; stored?: Strea
     setSearch({}, { replace: true });
   });
 
-  const onStep = (next: Step) => navigate(`${address}/${next}`);
+  const onStep = (next: Step, replace?: boolean) => navigate(`${address}/${next}`, { replace });
   return (
     <Wizard
       steps={STEPS}
       step={step}
+      asked={asked}
       furthest={furthest}
       onStep={onStep}
       onIncomplete={() => setChecked(step)}
