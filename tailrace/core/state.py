@@ -5,13 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from tailrace.core.destination import Receipt
 from tailrace.core.errors import Problem
 from tailrace.core.position import Position
 from tailrace.core.schema import Json, TableSchema
-from tailrace.core.source import LogRetention
+
+# They load Arrow and NumPy, which the API and the scheduler have no use for.
+if TYPE_CHECKING:
+    from tailrace.core.destination import Receipt
+    from tailrace.core.source import LogRetention
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class Tally:
     latency_seconds: float = 0.0
     """The longest that a change took from its commit to its acknowledgement."""
 
-    def add(self, receipt: Receipt) -> None:
+    def add(self, receipt: "Receipt") -> None:
         self.rows += receipt.rows
         self.bytes += receipt.bytes
         self.unconverted_values += receipt.unconverted_values
@@ -117,7 +120,7 @@ class StateStore(Protocol):
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None: ...
 
-    def save_retention(self, retention: LogRetention) -> None: ...
+    def save_retention(self, retention: "LogRetention") -> None: ...
 
     def save_holdup(self, holdup: str | None) -> None: ...
 
