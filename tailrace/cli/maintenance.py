@@ -7,6 +7,7 @@ import typer
 
 from tailrace.cli.failure import fail, failing_plainly
 from tailrace.cli.settings import DataDir, settings_from
+from tailrace.core.loading import loading
 
 if TYPE_CHECKING:
     from tailrace.services.settings import Settings
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 def migrate(data_dir: DataDir = None) -> None:
     """Bring the control database to this version's schema. `serve` does so by itself."""
-    from tailrace.migrations.runner import latest_schema
-    from tailrace.services import startup
+    with loading():
+        from tailrace.migrations.runner import latest_schema
+        from tailrace.services import startup
 
     with failing_plainly(), startup.opened(_existing(data_dir), migrating=True):
         typer.echo(f"The control database has schema {latest_schema()}.")
@@ -37,7 +39,8 @@ def backup(file: Annotated[Path, typer.Argument(help="Where the copy goes.")], d
 
 def rotate_key(data_dir: DataDir = None) -> None:
     """Encrypt the stored secrets anew: with TAILRACE_SECRET_KEY, or else with a new secret.key."""
-    from tailrace.services import keys, startup
+    with loading():
+        from tailrace.services import keys, startup
 
     settings = _existing(data_dir)
     with failing_plainly(), startup.opened(settings, migrating=False) as database:

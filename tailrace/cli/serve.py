@@ -16,6 +16,7 @@ from tailrace.cli.settings import (
     Port,
     settings_from,
 )
+from tailrace.core.loading import loading
 
 if TYPE_CHECKING:
     from tailrace.services.settings import Settings
@@ -32,7 +33,8 @@ def serve(
 ) -> None:
     """Run the API, a worker and a scheduler, from one data folder."""
     settings = settings_from(locals())
-    from tailrace.api import server
+    with loading():
+        from tailrace.api import server
 
     with failing_plainly():
         server.serve(settings)
@@ -41,7 +43,8 @@ def serve(
 def api(port: Port = None, host: Host = None, log_format: LogFormat = None) -> None:
     """Run a cluster's API."""
     settings = _cluster_settings(locals())
-    from tailrace.api import server
+    with loading():
+        from tailrace.api import server
 
     with failing_plainly():
         server.run_api(settings)
@@ -57,7 +60,8 @@ def worker(
 ) -> None:
     """Run one of a cluster's workers, which read sources and write destinations."""
     settings = _cluster_settings(locals())
-    from tailrace.workers import processes
+    with loading():
+        from tailrace.workers import processes
 
     with failing_plainly():
         processes.run_alone(settings, processes.worker)
@@ -66,7 +70,8 @@ def worker(
 def scheduler(health_port: HealthPort = None, host: Host = None, log_format: LogFormat = None) -> None:
     """Run one of a cluster's schedulers, which hand out work and send alerts."""
     settings = _cluster_settings(locals())
-    from tailrace.workers import processes
+    with loading():
+        from tailrace.workers import processes
 
     with failing_plainly():
         processes.run_alone(settings, processes.scheduler)

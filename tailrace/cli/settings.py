@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tailrace.cli.failure import fail
+from tailrace.core.loading import loading
 
 if TYPE_CHECKING:
     from tailrace.services.settings import Settings
@@ -23,9 +24,10 @@ _FLAG_NAMES = {"worker_pools": "pool"}
 
 
 def settings_from(flags: dict[str, Any]) -> "Settings":
-    from pydantic import ValidationError
+    with loading():
+        from pydantic import ValidationError
 
-    from tailrace.services.settings import Settings
+        from tailrace.services.settings import Settings
 
     given = {name: value for name, value in flags.items() if value is not None}
     try:
