@@ -38,7 +38,7 @@ _READ_CLOCK = select(CLOCK)
 
 
 class Database(ABC):
-    """Not to be carried across a fork. Each method raises ControlUnavailableError if the database is away."""
+    """To be closed before a fork. Each method raises ControlUnavailableError if the database is away."""
 
     def __init__(self, engine: Engine, reading: dict[str, Any], writing: dict[str, Any], single: dict[str, Any]):
         self.engine = engine

@@ -5,14 +5,15 @@ import signal
 import threading
 import warnings
 from contextlib import closing, suppress
+from importlib import import_module
 
 from celery import signals
 from celery.exceptions import SecurityWarning
-from sqlalchemy import select
 
 from tailrace.core.errors import ControlUnavailableError
 from tailrace.core.loading import loading
-from tailrace.models.tables import Lease
+from tailrace.models.database import Database, now
+from tailrace.models.tables import Chunk, Job, Lease, StoredCheckpoint, Stream
 from tailrace.registry import CONNECTORS
 from tailrace.services.logs import configure_logging
 from tailrace.services.settings import Settings
@@ -27,18 +28,25 @@ def _stop_with_parent() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _warm_up(settings: Settings) -> None:
+def _warm_up(database: Database) -> None:
     """Done once here, so that tasks start at once and share the pages. No client stays open across the fork."""
     for connector in CONNECTORS.values():
         connector.load()
-    with suppress(ControlUnavailableError), closing(settings.open_database()) as database, database.read() as session:
-        session.scalar(select(Lease).limit(1))
+    # NumPy would load it in each reader, on the first batch.
+    import_module("numpy.ma")
+    # The engine keeps what it has compiled, and compiling is a quarter of a short task.
+    with suppress(ControlUnavailableError), closing(database), database.read() as session:
+        now(session)
+        for model, key in ((Chunk, 0), (Job, ""), (Lease, ""), (StoredCheckpoint, ""), (Stream, "")):
+            session.get(model, key)
+        session.get(Lease, "", with_for_update=True)
 
 
 def main(worker_id: str, answering: int) -> None:
     settings = Settings()
     app = create_app(settings, worker_id)
-    register_tasks(app, settings, worker_id)
+    database = settings.open_database(patience_seconds=settings.lease_seconds)
+    register_tasks(app, settings, database, worker_id)
 
     @app.task(name=PING, shared=False)  # type: ignore[untyped-decorator]
     def answer() -> None:
@@ -48,7 +56,7 @@ def main(worker_id: str, answering: int) -> None:
     # Celery's warning about root concerns pickled messages, which are not accepted here.
     warnings.simplefilter("ignore", SecurityWarning)
     with loading():
-        _warm_up(settings)
+        _warm_up(database)
     threading.Thread(target=_stop_with_parent, name="parent", daemon=True).start()
     app.Worker(
         pool_cls=ForkPool, concurrency=1, quiet=True, without_mingle=True, without_gossip=True, without_heartbeat=True

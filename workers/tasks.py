@@ -19,7 +19,7 @@ from tailrace.engine.capture import capture
 from tailrace.engine.one_off import copy_once
 from tailrace.engine.roster import let_go
 from tailrace.models import stream_states
-from tailrace.models.database import now
+from tailrace.models.database import Database, now
 from tailrace.models.tables import Job, StoredCheckpoint
 from tailrace.services.control import Control
 from tailrace.services.settings import Settings
@@ -34,16 +34,19 @@ logger = structlog.get_logger()
 _PROBE_PAUSE_SECONDS = 600
 
 
-def register_tasks(app: Celery, settings: Settings, worker_id: str) -> None:
+def register_tasks(app: Celery, settings: Settings, database: Database, worker_id: str) -> None:
+    """The database must be closed whenever a task is forked, so that each makes its own connections."""
     tasks = {"reader": _read, "backfill": _backfill, "clean_up": _clean_up, "probe": _probe, "job": _run_job}
     for name, work in tasks.items():
-        app.task(name=name, shared=False)(_under_lease(settings, worker_id, work))
+        app.task(name=name, shared=False)(_under_lease(settings, database, worker_id, work))
 
 
-def _under_lease(settings: Settings, worker_id: str, work: Callable[[Tenure], None]) -> Callable[[str], None]:
+def _under_lease(
+    settings: Settings, database: Database, worker_id: str, work: Callable[[Tenure], None]
+) -> Callable[[str], None]:
     def task(lease: str) -> None:
         try:
-            with closing(settings.open_database(patience_seconds=settings.lease_seconds)) as database:
+            with closing(database):
                 if tenure := Tenure.begin(Control(settings, database), lease, worker_id):
                     with closing(tenure):
                         work(tenure)
