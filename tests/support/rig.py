@@ -31,6 +31,9 @@ class Rig:
     def __enter__(self):
         self._log_offset = self.tailrace.log_path.stat().st_size
         with self.postgres.connect() as admin:
+            if admin.info.server_version >= 160000:
+                # Tasks sign in thousands of times a run, and a random password needs no stretching.
+                admin.execute("SET scram_iterations = 1")
             admin.execute(f"CREATE ROLE {self.name} LOGIN REPLICATION PASSWORD '{self.password}'")
             admin.execute(f"CREATE DATABASE {self.name} OWNER {self.name}")
         self.reconnect()
