@@ -35,9 +35,11 @@ def test_the_document_is_valid_and_describes_every_operation(tailrace):
 
 
 @pytest.fixture
-def rig(request, new_rig, own_tailrace, own_cluster):
+def rig(request, new_rig, own_tailrace, own_cluster, full_size):
     """On a server of its own, which the made-up requests fill with litter."""
     is_embedded = request.node.callspec.params["tailrace"] == "sqlite"
+    if not (is_embedded or full_size):
+        pytest.skip("sends a cluster the same requests again, so it is left to `make acceptance`")
     rig = new_rig(tailrace=own_tailrace() if is_embedded else own_cluster().start_all().api)
     rig.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
     rig.run()
