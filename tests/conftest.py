@@ -1,5 +1,6 @@
 """Real servers, started once for each test process. A test gets a database, a dataset and a stream of its own."""
 
+import gc
 import os
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,6 +23,18 @@ def pytest_addoption(parser):
     parser.addoption("--postgresql", type=int, default=DEFAULT_VERSION, help="the source's major version")
     parser.addoption("--full-size", action="store_true", help="run workloads at their full size")
     parser.addoption("--screenshots", type=Path, help="a folder for pictures of the console's pages")
+
+
+def pytest_collection_modifyitems(items):
+    # A process that runs out takes tests from the end of another's share. So only one starts tests/control's cluster,
+    # and no long test begins last.
+    first = {"control": 0, "workloads": 1, "cluster": 2}
+    items.sort(key=lambda item: first.get(item.path.parent.name, len(first)))
+
+
+def pytest_collection_finish():
+    # Or every full collection would walk all the libraries that any test imports.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -58,13 +71,6 @@ def bigquery(tmp_path_factory):
 def embedded(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("tailrace"), lease_seconds=4) as service:
         yield service
-
-
-@pytest.fixture(scope="session")
-def clustered(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster"), lease_seconds=4) as cluster:
-        cluster.start_all()
-        yield cluster.api
 
 
 @pytest.fixture

@@ -8,6 +8,15 @@ import pytest
 from tailrace.sandbox.packages import install
 from tailrace.sandbox.ports import free_port
 from tailrace.sandbox.postgresql import DEFAULT_VERSION
+from tests.support.cluster import Cluster
+
+
+@pytest.fixture(scope="package")
+def clustered(tmp_path_factory):
+    """Stopped once this folder is done, since even an idle cluster polls."""
+    with Cluster(tmp_path_factory.mktemp("cluster"), lease_seconds=4) as cluster:
+        cluster.start_all()
+        yield cluster.api
 
 
 @pytest.fixture(params=["sqlite", "postgresql"], autouse=True)

@@ -1,0 +1,1 @@
+"""A package, so that fixtures can be scoped to it."""
