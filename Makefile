@@ -29,7 +29,7 @@ lint: install
 
 acceptance: install chromium
 	$(PYTEST) --full-size tests/workloads tests/packaging tests/postgresql/test_types.py \
-		tests/cluster/test_failures.py tests/control/test_openapi.py
+		tests/workers/test_crashes.py tests/cluster/test_failures.py tests/control/test_openapi.py
 	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
 	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
 

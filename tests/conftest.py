@@ -48,6 +48,12 @@ def full_size(request):
 
 
 @pytest.fixture(scope="session")
+def pause(full_size):
+    """For traffic that goes on while leases lapse. At full size it takes half a core."""
+    return 0.005 if full_size else 0.02
+
+
+@pytest.fixture(scope="session")
 def public_data():
     if folder := os.environ.get("TAILRACE_TEST_DATA"):
         return Path(folder)

@@ -66,12 +66,12 @@ def frozen(worker):
 
 
 @pytest.mark.timeout(600)
-def test_a_stream_under_load_outlives_the_loss_of_each_part(new_rig, own_cluster, full_size):
+def test_a_stream_under_load_outlives_the_loss_of_each_part(new_rig, own_cluster, full_size, pause):
     cluster = own_cluster().start_all(workers=2, schedulers=2)
     rig = new_rig(tailrace=cluster.api)
     rows = 1_000_000 if full_size else 40_000
     rig.sql(TABLES.format(rows=rows))
-    with rig.traffic(*TRAFFIC):
+    with rig.traffic(*TRAFFIC, pause=pause):
         # Slow enough to be under way through all that follows.
         rig.start(backfill={"max_rows_per_second": rows // 200})
         rig.until_backfill("big", "active")

@@ -90,14 +90,14 @@ class Rig:
         return feedback[1]
 
     @contextmanager
-    def traffic(self, *statements):
+    def traffic(self, *statements, pause=0.005):
         """Runs the statements over and over, until the block ends."""
         stop, connection = threading.Event(), self.connect()
         failures = []
 
         def write():
             try:
-                while not stop.wait(0.005):
+                while not stop.wait(pause):
                     for statement in statements:
                         connection.execute(statement)
             except psycopg.Error as error:

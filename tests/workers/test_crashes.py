@@ -21,10 +21,10 @@ TRAFFIC = (
 @pytest.mark.parametrize(
     "point", ["log_before_write", "log_after_write", "before_checkpoint", "before_confirm", "after_confirm"]
 )
-def test_a_reader_is_killed_while_it_follows_the_log(rig, point):
+def test_a_reader_is_killed_while_it_follows_the_log(rig, point, pause):
     rig.sql(TABLES)
     rig.run()
-    with rig.traffic(*TRAFFIC):
+    with rig.traffic(*TRAFFIC, pause=pause):
         rig.tailrace.kill_at(point, passes=1)
         killed = rig.tailrace.reached(point)
         eventually(lambda: rig.reader_pid() != killed)
@@ -33,9 +33,9 @@ def test_a_reader_is_killed_while_it_follows_the_log(rig, point):
 
 
 @pytest.mark.parametrize("point", ["before_first_checkpoint", "before_switch", "after_switch"])
-def test_a_reader_is_killed_as_it_starts(rig, point):
+def test_a_reader_is_killed_as_it_starts(rig, point, pause):
     rig.sql(TABLES)
-    with rig.traffic(*TRAFFIC):
+    with rig.traffic(*TRAFFIC, pause=pause):
         rig.tailrace.kill_at(point)
         rig.start()
         rig.tailrace.reached(point)
@@ -48,9 +48,9 @@ def test_a_reader_is_killed_as_it_starts(rig, point):
     "point",
     ["chunk_before_read", "chunk_before_write", "chunk_after_write", "chunk_before_finish", "chunk_after_finish"],
 )
-def test_a_backfill_task_is_killed(rig, point):
+def test_a_backfill_task_is_killed(rig, point, pause):
     rig.sql(TABLES)
-    with rig.traffic(*TRAFFIC):
+    with rig.traffic(*TRAFFIC, pause=pause):
         rig.tailrace.kill_at(point, passes=2)
         rig.start(backfill={"chunk_rows": 100, "max_tasks": 2})
         rig.tailrace.reached(point)
