@@ -3,6 +3,8 @@
 import gzip
 import subprocess
 
+import pytest
+
 
 def load(rig, public_data):
     script = gzip.decompress((public_data / "pagila" / "pagila.sql.gz").read_bytes())
@@ -34,7 +36,9 @@ def test_pagila_ends_equal_to_its_source(rig, public_data):
     rig.assert_equal()
 
 
-def test_pagila_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrace, public_data):
+def test_pagila_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrace, public_data, full_size):
+    if not full_size:
+        pytest.skip("pgbench meets the same kills, so this one is left to `make acceptance`")
     rig = new_rig(tailrace=own_tailrace(lease_seconds=3))
     load(rig, public_data)
     renting = "UPDATE rental SET return_date = now() WHERE rental_id = (SELECT (random() * 16000)::int)"
