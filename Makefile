@@ -30,6 +30,7 @@ lint: install
 acceptance: install chromium
 	$(PYTEST) --full-size tests/workloads tests/packaging tests/postgresql/test_types.py \
 		tests/workers/test_crashes.py tests/cluster/test_failures.py tests/control/test_openapi.py
+	$(PYTEST) --full-size tests/console/test_every_page.py tests/console/test_many_tables.py
 	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
 	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
 
@@ -43,7 +44,7 @@ bench: install chromium
 	$(BIN)/python -m benchmarks.local_bigquery
 
 screenshots: install chromium
-	$(BIN)/pytest tests/console/test_every_page.py --screenshots=screenshots
+	$(BIN)/pytest tests/console/test_every_page.py --full-size --screenshots=screenshots
 
 install: .venv/.installed
 	$(BIN)/python -m frontend.build

@@ -11,6 +11,7 @@ from tests.support.console import PASSWORD
 from tests.support.waiting import eventually
 
 DESKTOP, TABLET = {"width": 1360, "height": 860}, {"width": 768, "height": 1024}
+SCHEMES = ("dark", "light")
 ODD_TABLES = """
     CREATE TABLE page_views (path text, at timestamptz);
     CREATE TABLE coupons (code text PRIMARY KEY, percent int);
@@ -19,27 +20,25 @@ ODD_TABLES = """
 
 
 class Inspector:
-    def __init__(self, console, folder):
-        self._console, self._folder, self.faults, self._count = console, folder, [], 0
+    def __init__(self, console, folder, is_thorough):
+        self._console, self._folder, self.is_thorough = console, folder, is_thorough
+        self.faults, self._count = [], 0
 
     def __call__(self, name, *texts):
-        """Checks the page as it stands: in both themes, and at a tablet's width."""
+        """Checks the page as it stands. If thorough, that is in both themes and at both widths; else they take turns."""
         console, page = self._console, self._console.page
         console.sees(*texts)
         console.settle()
         self._count += 1
-        self.faults += [f"{name}: {fault}" for fault in console.violations()]
-        self._picture(name, "light")
-        self._switch_to("dark")
-        self.faults += [f"{name}, dark: {fault}" for fault in console.violations(only=["color-contrast"])]
-        self._picture(name, "dark")
-        self._switch_to("light")
-        page.set_viewport_size(TABLET)
-        eventually(
-            lambda: page.evaluate("document.documentElement.scrollWidth"), lambda width: width <= TABLET["width"]
-        )
-        self._picture(name, "tablet")
-        page.set_viewport_size(DESKTOP)
+        for scheme in SCHEMES if self.is_thorough else [SCHEMES[self._count % 2]]:
+            self._switch_to(scheme)
+            self.faults += [f"{name}, {scheme}: {fault}" for fault in console.violations()]
+            self._picture(name, scheme)
+        if self.is_thorough or self._count % 3 == 0:
+            page.set_viewport_size(TABLET)
+            eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= TABLET["width"])
+            self._picture(name, "tablet")
+            page.set_viewport_size(DESKTOP)
 
     def _switch_to(self, scheme):
         self._console.page.emulate_media(color_scheme=scheme)
@@ -55,10 +54,10 @@ class Inspector:
 
 
 @pytest.mark.timeout(900)
-def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tailrace, new_console, request):
-    tailrace = own_tailrace(watch_seconds=1)
+def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tailrace, new_console, request, full_size):
+    tailrace = own_tailrace(watch_seconds=2)
     console = new_console(tailrace)
-    inspect = Inspector(console, request.config.getoption("--screenshots"))
+    inspect = Inspector(console, request.config.getoption("--screenshots"), is_thorough=full_size)
     walk_empty_install(console, inspect)
     rig = new_rig(tailrace=tailrace)
     for end in ("source", "destination"):
@@ -140,6 +139,8 @@ def walk_stream(console, inspect, rig):
     console.click("Preview rows")
     inspect("object", "newsletter")
 
+    if not inspect.is_thorough:
+        rig.post("backfill/stop")
     rig.sql("TRUNCATE coupons")
     unreachable = {"host": "127.0.0.1", "port": free_port(), "database": "billing", "username": "tailrace"}
     tailrace.call("POST", "/connections", {"name": "billing", "type": "postgresql", **unreachable})

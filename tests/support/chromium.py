@@ -12,6 +12,8 @@ from playwright.sync_api import sync_playwright
 _FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
     *("--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"),
+    # Or a machine with no GPU emulates one.
+    "--disable-gpu",
 ]
 
 

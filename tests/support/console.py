@@ -114,11 +114,13 @@ class Console:
         expect(self.page.get_by_role("heading", level=1)).to_be_visible()
         expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
 
-    def violations(self, only=None):
+    def violations(self):
         """What axe finds serious or critical."""
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(f"() => {{ {AXE.read_text()} }}")
-        options = {"resultTypes": ["violations"], "preload": False, **({"runOnly": only} if only else {})}
+        # A colour is not judged halfway through its transition.
+        self.page.evaluate("document.getAnimations().forEach((each) => each instanceof CSSTransition && each.finish())")
+        options = {"resultTypes": ["violations"], "preload": False}
         found = self.page.evaluate("async (options) => (await axe.run(options)).violations", options)
         return [
             f"{rule['id']}: {node['html'][:200]}: {node['failureSummary']}"

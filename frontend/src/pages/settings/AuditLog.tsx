@@ -28,7 +28,14 @@ const COLUMNS: Column<Schemas["AuditView"]>[] = [
     ),
   },
   { title: "Action", cell: (each) => words(each.action) },
-  { title: "Details", cell: (each) => each.details.join(" ") || <span className="quiet">{each.path}</span> },
+  {
+    title: "Details",
+    cell: ({ details, path }) => (
+      <span className={details.length ? "" : "quiet"} style={{ overflowWrap: "anywhere" }}>
+        {details.join(" ") || path}
+      </span>
+    ),
+  },
   { title: "From", wideOnly: true, cell: (each) => <span className="quiet">{each.address}</span> },
   { title: "Outcome", end: true, cell: (each) => <Status state={each.outcome} /> },
 ];

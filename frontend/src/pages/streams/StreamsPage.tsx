@@ -134,7 +134,7 @@ function Sparkline({ values }: { values: number[] }) {
     (value, index) => `${(index * width) / (values.length - 1)},${height - 1 - (value * (height - 2)) / highest}`,
   );
   return (
-    <svg width={width} height={height} aria-hidden="true">
+    <svg width={width} height={height} aria-hidden="true" data-wide-only>
       <polyline points={points.join(" ")} fill="none" stroke="var(--accent)" strokeWidth={1.5} strokeLinejoin="round" />
     </svg>
   );
