@@ -14,7 +14,8 @@ from tailrace.sandbox.errors import StartError
 from tailrace.sandbox.packages import install
 
 FRONTEND = Path(__file__).parent
-BUILT = FRONTEND.parent / "api" / "static"
+# Through the link, since an sdist has the package there only.
+BUILT = FRONTEND.parent / "tailrace" / "api" / "static"
 _CONDA_NODE = 24
 # As Vite asks: by major version, the least minor one.
 _LEAST_NODE = {20: 19, 22: 12}

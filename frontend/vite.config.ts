@@ -5,7 +5,7 @@ export default defineConfig({
   base: "./",
   plugins: [react()],
   build: {
-    outDir: "../api/static",
+    outDir: "../tailrace/api/static",
     emptyOutDir: true,
     // These have light-dark(), which the theme's colours rest on, and which cannot be compiled away.
     target: ["chrome123", "firefox124", "safari17.5"],

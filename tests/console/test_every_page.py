@@ -25,7 +25,7 @@ class Inspector:
         self.faults, self._count = [], 0
 
     def __call__(self, name, *texts):
-        """Checks the page as it stands. If thorough, that is in both themes and at both widths; else they take turns."""
+        """Checks the page as it stands: if thorough, in both themes and at both widths. Otherwise they take turns."""
         console, page = self._console, self._console.page
         console.sees(*texts)
         console.settle()

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tests.support.waiting import eventually
+
 ROLES = ("anyone", "viewer", "operator", "admin")
 LEAST_ROLE = {
     "anyone": "GET /healthz, GET /readyz, GET /setup, POST /setup, POST /session, POST /session/link",
@@ -46,6 +48,7 @@ def routes(tailrace):
 
 
 def walk(tailrace, client, role):
+    eventually(lambda: tailrace.readiness()["status"] == "ok")
     for route, (method, path, _) in routes(tailrace):
         response = client.request(method, tailrace.url + re.sub(r"{.*?}", "absent", path))
         if ROLES.index(role) >= ROLES.index(EXPECTED[route]):

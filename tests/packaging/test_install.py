@@ -78,6 +78,7 @@ def test_the_demo_shows_progress_then_lag_and_leaves_nothing_behind(tmp_path):
 
 def test_the_wheel_holds_the_linked_packages_and_nothing_but_tailrace(checkout):
     assert (result := build_wheel(checkout)).returncode == 0, result.stdout
+    assert "vite" not in result.stdout.replace("vite.config.ts", ""), "an sdist's console needs no second build"
     with zipfile.ZipFile(next(checkout.parent.glob("*.whl"))) as wheel:
         names = wheel.namelist()
     assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == {"tailrace"}
