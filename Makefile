@@ -22,7 +22,7 @@ test: install chromium
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p tailrace
+	$(BIN)/mypy -p tailrace -m frontend.build
 	$(BIN)/lint-imports
 	$(BIN)/python -m tailrace.api | $(NPM) run client
 	$(NPM) run lint
@@ -45,6 +45,7 @@ bench: install chromium
 
 screenshots: install chromium
 	$(BIN)/pytest tests/console/test_every_page.py --full-size --screenshots=screenshots
+	cp screenshots/*-objects-light.png docs/dashboard.png
 
 install: .venv/.installed
 	$(BIN)/python -m frontend.build

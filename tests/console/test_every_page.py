@@ -133,7 +133,10 @@ def walk_stream(console, inspect, rig):
     console.click("Validate and start")
     console.sees("public.coupons")
     rig.until_backfill("coupons", "completed")
-    eventually(lambda: rig.object("customers")["backfill"]["eta_seconds"])
+    rows = 9000 if inspect.is_thorough else 0
+    eventually(
+        lambda: rig.object("customers")["backfill"], lambda now: now["eta_seconds"] and now["rows_done"] > rows, 120
+    )
     inspect("objects", "Active")
     console.follow("public.customers")
     console.click("Preview rows")
