@@ -43,14 +43,14 @@ def list_objects(
     q: Search = None,
     state: Annotated[list[objects.ObjectState] | None, Query()] = None,
     backfill_state: Annotated[list[BackfillState] | None, Query()] = None,
-    has_problem: Annotated[bool | None, Query(description="Whether it, or its backfill, has an `error`.")] = None,
+    has_problem: Annotated[bool | None, Query(description="Whether an `error` is about it.")] = None,
 ) -> Any:
     """A stream's tables. They appear once it has started."""
     filters = (*one_of(objects.STATE, state), *one_of(StreamObject.backfill_state, backfill_state))
     with context.database.read() as session:
         stream = streams.get(session, name)
         query = shown(stream).where(
-            *containing(StreamObject.name, q), *filters, *one_of(objects.HAS_PROBLEM.self_group(), has_problem)
+            *containing(StreamObject.name, q), *filters, *one_of(objects.has_problem(stream), has_problem)
         )
         page = pager.page(session, query, partial(view_of, stream.settings["tables"]))
     return Response(to_json(page), media_type="application/json")

@@ -7,6 +7,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
+from starlette.routing import Match
+from starlette.types import Scope
 
 from tailrace.api import limits
 from tailrace.api.authentication import authenticate, refuse_other_sites
@@ -23,6 +25,13 @@ ADMIN = {ROLE_KEY: Role.ADMIN.value}
 
 
 class GuardedRoute(APIRoute):
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """An escaped slash belongs to a name, so a table called `x/backfill/chunks` is not taken for a route."""
+        _, has_name, after = self.path.partition(":path}")
+        if has_name and not scope["raw_path"].endswith(after.encode()):
+            return Match.NONE, {}
+        return super().matches(scope)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         by_method = Role.VIEWER if self.methods == {"GET"} else Role.OPERATOR
         self.openapi_extra = {ROLE_KEY: by_method.value, **(self.openapi_extra or {})}

@@ -23,7 +23,7 @@ createRoot(document.getElementById("root") as HTMLElement).render(
         <BrowserRouter basename={ROOT.pathname} useTransitions={false}>
           <Pages />
         </BrowserRouter>
-        <Notifications limit={3} />
+        <Notifications limit={3} position="bottom-center" />
       </QueryClientProvider>
     </MantineProvider>
   </StrictMode>,

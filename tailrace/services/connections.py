@@ -7,6 +7,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.connection import ConnectionConfig
+from tailrace.core.errors import Problem
 from tailrace.core.refusals import ConflictError, ForbiddenError, InvalidError
 from tailrace.core.roles import Role
 from tailrace.core.schema import Json
@@ -139,7 +140,12 @@ def _refuse_secrets_for_stranger(before: ConnectionConfig, after: ConnectionConf
     held = [*flattened(secrets), *(name for name in public if name.endswith("_from"))]
     if moved and (carried := [field for field in held if not _mentions(given, field)]):
         message = f"{moved[0]} has changed, so the stored {' and '.join(carried)} could reach another server."
-        raise InvalidError("secrets_needed_again", message, "Give each again with the change, or set it to null.")
+        code, fix = "secrets_needed_again", "Give each again with the change, or set it to null."
+        cause = f"give it again: {moved[0]} has changed, so the stored one could reach another server."
+        causes = [
+            Problem(code=code, message=f"{field}: {cause}", fix="Or remove it.", field=field) for field in carried
+        ]
+        raise InvalidError(code, message, fix, causes)
 
 
 def _whole(connection: Connection, vault: Vault) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Literal
 
-from sqlalchemy import Select, case, select
+from sqlalchemy import ColumnElement, Select, case, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.refusals import InvalidError, NotFoundError
@@ -23,12 +23,17 @@ STATE = case(
     (_IS_BACKFILL_ONLY, "backfill_only"),
     else_="flowing",
 )
-HAS_PROBLEM = StreamObject.error.is_not(None) | StreamObject.backfill_error.is_not(None)
 _MOST_WILDCARDS = 100
 
 
 def selected(stream: Stream) -> Select[StreamObject]:
     return select(StreamObject).where(StreamObject.stream_id == stream.id, ~StreamObject.deselected)
+
+
+def has_problem(stream: Stream) -> ColumnElement[bool]:
+    """An object with no key stops its whole stream, which then holds the error."""
+    holder = [StreamObject.name == stream.error["object"]] if stream.error and stream.error["object"] else []
+    return or_(StreamObject.error.is_not(None), StreamObject.backfill_error.is_not(None), *holder)
 
 
 def get(session: Session, stream: Stream, name: str) -> StreamObject:

@@ -1,4 +1,5 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -21,6 +22,7 @@ def test_a_misconfigured_source_shows_each_fix_and_its_copied_sql_mends_it(conso
     console.click("Next")
     console.sees("Must be one host name or IP address, with no scheme or port.")
     console.fill({"Host": "127.0.0.1"})
+    console.lacks("Must be one host name")
     console.click("Next")
     console.sees("Not checked: wal_level is logical", "password authentication failed")
 
@@ -74,7 +76,7 @@ def test_a_tunnel_takes_an_uploaded_key_and_a_confirmed_host_key(console, rig, c
     console.upload("Private key", bastion.file("user").encode())
     console.fill({"Passphrase": PASSPHRASE})
     console.click("Next")
-    console.sees("the stored password could reach another server")
+    expect(console.field("Password")).to_have_accessible_description(re.compile("could reach another server"))
     console.fill({"Password": rig.password})
     console.click("Next")
     console.sees(bastion.file("host.pub").split()[1])

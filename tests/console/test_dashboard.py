@@ -40,31 +40,37 @@ def test_a_backfill_is_stopped_and_goes_on_from_its_finished_chunks(console, rig
     console.sees("Delete the destination table first.")
     console.click("Start backfill")
     console.sees("holds rows from before")
-    console.click("Keep the earlier copy")
+    console.click("Keep the earlier copy", "Stop backfill")
     console.lacks("Delete the destination table, or choose another")
     rig.assert_equal()
 
 
 def test_objects_are_searched_sorted_filtered_and_started_in_bulk(console, rig):
-    rig.sql(numbered("a_1", 10) + numbered("a_2", 30) + numbered("b", 20))
+    rig.sql(numbered("a_1", 10) + numbered("a_2", 30) + numbered("b", 200))
     rig.run(backfill={"auto": False})
     rig.backfill("a_1")
     generation = rig.until_backfill("a_1", "completed") and rig.object("a_1")["generation"]
     names = console.sign_in(at=f"{rig.path}/objects").page.get_by_role("table").get_by_role("link")
     console.click("Rows")
-    expect(names).to_have_text(["public.a_2", "public.b", "public.a_1"])
+    expect(names).to_have_text(["public.b", "public.a_2", "public.a_1"])
     console.fill({"Search objects": "A_"})
     console.page.reload()
     expect(names).to_have_text(["public.a_2", "public.a_1"])
 
     console.field("Select all 2").click()
     console.click("Start backfills")
-    console.sees("Start the backfill of public.a_2?", "The other 1 that you selected")
+    console.sees("Start the backfill of public.a_2?", "the rest of your selection (1)")
     console.click("Start backfill")
     expect(console.row("public.a_2")).to_contain_text("Completed")
     assert rig.object("a_1")["generation"] == generation
     console.click("Clear the search")
-    console.field("Show").select_option(label="Backfill not started (1)")
+    rig.patch(backfill={"max_rows_per_second": 1})
+    rig.backfill("b")
+    expect(console.row("public.b")).to_contain_text("Active")
+    console.field("Select all 3").click()
+    expect(console.button("Start backfills")).to_be_disabled()
+    console.click("Stop backfills", "Stop backfill")
+    console.field("Show").select_option(label="Backfill stopped (1)")
     expect(names).to_have_text(["public.b"])
 
 
@@ -98,7 +104,7 @@ def test_a_stream_is_paused_resumed_and_deleted_and_its_errors_come_with_their_f
 
 
 def test_markup_in_names_and_rows_stays_text_and_the_policy_would_stop_it_anyway(console, rig):
-    slashes = "a/../b%2F?#"
+    slashes = "a/../b%2F?#/destination/columns"
     rig.sql(f'CREATE TABLE "{MARKUP}" ("{MARKUP}" text); CREATE TABLE "{slashes}" (id int PRIMARY KEY)')
     rig.sql(f"""INSERT INTO "{MARKUP}" VALUES ('<script>alert(2)</script>')""")
     rig.run()

@@ -106,7 +106,6 @@ def walk_wizards(console, inspect, rig):
     console.tick("email")
     inspect("stream-tables", "1 column left out")
     console.click("Next", "New destination")
-    console.click("Next")
     console.pick("Local BigQuery")
     emulator = rig.bigquery.emulator
     console.fill(
@@ -165,7 +164,7 @@ def walk_stream(console, inspect, rig):
     console.tick("page_views")
     console.click("Review")
     inspect("stream-edit-review", "No longer copied")
-    console.click("Discard")
+    console.click("Discard", "Discard all steps")
     console.follow("Streams")
     inspect("streams", "1 object", "Failing")
     console.follow("billing-to-warehouse")

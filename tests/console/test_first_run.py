@@ -49,7 +49,7 @@ def test_both_wizards_lead_from_an_empty_install_to_rows_in_bigquery(own_tailrac
     console.tick("orders", "toggle")
     console.tick("card")
     console.sees("2 of 4 tables selected")
-    console.click("Next", "New destination", "Next")
+    console.click("Next", "New destination")
     console.pick("Local BigQuery")
     emulator = {"REST address": rig.bigquery.emulator["rest"], "gRPC address": rig.bigquery.emulator["grpc"]}
     console.fill({"Name": "warehouse", "Project ID": "local", **emulator})
@@ -65,7 +65,7 @@ def test_both_wizards_lead_from_an_empty_install_to_rows_in_bigquery(own_tailrac
     assert tailrace.items("/streams") == []
 
     console.click("Create and start")
-    expect(console.row("public.orders")).to_contain_text(re.compile("Completed.*100%.*500"))
+    expect(console.row("public.orders")).to_contain_text(re.compile("Completed500"))
     rig.sql("UPDATE orders SET total = 0 WHERE id <= 7")
     expect(console.row("public.orders").get_by_role("cell", name="7", exact=True)).to_be_visible()
     rig.assert_equal()

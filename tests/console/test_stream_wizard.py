@@ -29,6 +29,7 @@ def test_going_back_or_reloading_loses_nothing_and_a_collision_leads_to_its_step
     console.fill({"Reads at once": 2})
 
     page.reload()
+    console.sees("This is your unsaved draft")
     page.go_back()
     expect(console.field("Table names")).to_have_value("{table}")
     page.go_forward()
@@ -68,15 +69,49 @@ def test_a_running_stream_is_edited_under_writes_and_says_what_stops(console, ri
         console.click("Destination")
         expect(console.field("Dataset")).to_be_disabled()
         console.click("Backfill", "Review")
-        console.sees("No longer copied: public.items.")
+        console.sees("No longer copied: public.items.", "Newly copied: sales.orders.")
         expect(console.page.get_by_role("table", name="What changes").locator("code")).to_have_text(
             ["include", "exclude"]
         )
-        console.click("Save changes")
+        console.click("Save, and stop copying those")
         console.follow("Objects 2")
         expect(console.row("sales.orders")).to_contain_text("Completed")
     assert list(rig.objects()) == ["public.orders", "sales.orders"]
     rig.assert_equal()
+
+
+def test_no_tick_lets_through_what_a_wildcard_or_a_column_exclusion_keeps_out(console, rig):
+    rig.sql(f"{TABLES}; CREATE TABLE pii_ids (id int PRIMARY KEY)")
+    rig.sql('CREATE TABLE sales.c (id int PRIMARY KEY, e text, "E" text)')
+    rig.run(include=["public.*"], exclude=["public.pii_*"], target={"dataset": rig.name})
+    console.sign_in(at=f"{rig.path}/edit/tables")
+    expect(console.node("pii_ids")).to_contain_text("Excluded by public.pii_*")
+    for name in ("pii_ids", "public", "public", "sales"):
+        console.tick(name)
+    console.node("c").click()
+    for column in ("e", "E"):
+        console.field("Columns to leave out").fill(column)
+        console.page.keyboard.press("Enter")
+    console.click("Review", "Save changes")
+    console.sees("Latest events")
+    rig.sql("CREATE TABLE pii_cards (id int PRIMARY KEY); CREATE TABLE newcomer (id int PRIMARY KEY)")
+    rig.assert_equal()
+    assert list(rig.objects()) == ["public.items", "public.newcomer", "public.orders", "sales.c", "sales.orders"]
+    assert list(rig.object("sales.c")["columns"]) == ["id"]
+
+    console.follow("Edit")
+    expect(console.node("newcomer")).to_be_checked()
+    for name in ("items", "newcomer"):
+        console.tick(name)
+    console.node("orders").first.locator("[data-part=tick]").click()
+    expect(console.node("public")).to_have_attribute("aria-checked", "mixed")
+    console.page.route("**/validate-stream", lambda route: route.abort())
+    console.click("Review")
+    console.sees("Tailrace cannot be reached.")
+    expect(console.button("Save changes")).to_be_disabled()
+
+    console.sign_in(at=f"{rig.path}/edit/tables")
+    expect(console.node("newcomer")).to_be_checked()
 
 
 def test_an_edit_does_not_undo_one_that_was_made_meanwhile(console, rig):

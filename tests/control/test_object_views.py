@@ -31,6 +31,12 @@ def test_a_summary_adds_up_the_objects_and_a_list_is_entered_anywhere(rig):
     assert (names(has_problem=True), names(has_problem=False)) == ("d", "abc")
     assert (names(offset=1, limit=2), names(offset=3, sort="-name"), names(offset=9)) == ("bc", "a", "")
 
+    rig.sql("CREATE TABLE keyless (n int); ALTER TABLE keyless REPLICA IDENTITY FULL")
+    assert list(rig.trouble()) == ["public.d"]
+    rig.sql("TRUNCATE keyless")
+    rig.until_state("failed_permanently")
+    assert (names(has_problem=True), names(has_problem=False)) == ("ds", "abc")
+
 
 def test_a_preview_gives_each_type_as_text_and_is_not_left_in_the_control_database(rig, stored_bytes):
     columns = (

@@ -2,6 +2,8 @@ import { Button, VisuallyHidden } from "@mantine/core";
 import { Check } from "lucide-react";
 import { type ReactNode, useEffect, useId, useRef } from "react";
 import { words } from "../lib/format";
+import type { DraftLife } from "../lib/useDraft";
+import { Discard, DraftNotice } from "./DraftControls";
 import classes from "./Wizard.module.css";
 
 interface Props<Step extends string> {
@@ -15,6 +17,8 @@ interface Props<Step extends string> {
   /** Next was asked for while this step lacks something. */
   onIncomplete: () => void;
   onCancel: () => void;
+  life: DraftLife;
+  isStale: boolean;
   /** In place of Next, on the last step. */
   finish: ReactNode;
   children: ReactNode;
@@ -75,11 +79,10 @@ export function Wizard<Step extends string>(props: Props<Step>) {
           Step {index + 1} of {steps.length}: {words(step)}
         </h2>
       </VisuallyHidden>
+      <DraftNotice life={props.life} isStale={props.isStale} />
       {props.children}
       <div className={classes.footer}>
-        <Button variant="subtle" onClick={props.onCancel}>
-          Discard
-        </Button>
+        <Discard life={props.life} onDiscard={props.onCancel} />
         {before && (
           <Button variant="default" onClick={() => onStep(before)}>
             Back

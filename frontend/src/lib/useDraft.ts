@@ -1,36 +1,56 @@
-import { useState } from "react";
+import { useMemo, useState } from "react";
+import { useUser } from "../shell/session";
 
 // Raise the number when a draft's shape changes, so that one from before an upgrade is not misread.
 const PREFIX = "tailrace-draft-1:";
 
 function stored<Draft>(key: string): Draft | undefined {
   try {
-    return JSON.parse(sessionStorage.getItem(PREFIX + key) ?? "null") ?? undefined;
+    return JSON.parse(sessionStorage.getItem(key) ?? "null") ?? undefined;
   } catch {
     return undefined;
   }
 }
 
-/** State that outlasts a reload, in this tab alone. Never put a secret in it. */
-export function useDraft<Draft extends object>(key: string, initial: () => Draft) {
-  const [draft, setDraft] = useState(() => stored<Draft>(key) ?? initial());
+export interface DraftLife {
+  isChanged: boolean;
+  /** It is from before this page was opened, and has not been touched since. */
+  isResumed: boolean;
+  forget: () => void;
+  startOver: () => void;
+}
+
+/**
+ * State that outlasts a reload, for this user in this tab alone. Never put a secret in it.
+ * Until it is changed, it follows the `version` of what it is made from.
+ */
+export function useDraft<Draft extends object>(name: string, initial: () => Draft, version?: string) {
+  const key = `${PREFIX}${useUser().name}:${name}`;
+  const [found] = useState(() => stored<Draft>(key));
+  const [changed, setChanged] = useState(found);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `version` stands for all that `initial` reads
+  const fresh = useMemo(initial, [version]);
   function change(changes: Partial<Draft>) {
-    setDraft((before) => {
+    setChanged((before = fresh) => {
       const after = { ...before, ...changes };
       try {
-        sessionStorage.setItem(PREFIX + key, JSON.stringify(after));
+        sessionStorage.setItem(key, JSON.stringify(after));
       } catch {
         // Storage is full or forbidden. The wizard still works until the page is left.
       }
       return after;
     });
   }
-  const forget = () => sessionStorage.removeItem(PREFIX + key);
-  function startOver() {
-    forget();
-    setDraft(initial());
-  }
-  return { draft, change, forget, startOver };
+  const life: DraftLife = {
+    isChanged: changed !== undefined,
+    isResumed: changed !== undefined && changed === found,
+    forget: () => sessionStorage.removeItem(key),
+    startOver() {
+      life.forget();
+      setChanged(undefined);
+    },
+  };
+  return { draft: changed ?? fresh, change, life };
 }
 
 export function forgetDrafts() {

@@ -55,7 +55,7 @@ def summary_of(session: Session, stream: Stream, step_seconds: float) -> StreamS
     kind = (objects.STATE.label("state"), StreamObject.backfill_state)
     figures = (
         func.count().label("objects"),
-        func.count().filter(objects.HAS_PROBLEM).label("with_problems"),
+        func.count().filter(objects.has_problem(stream)).label("with_problems"),
         func.sum(done).label("done"),
         func.sum(case((estimate > done, estimate), else_=done)).label("expected"),
         func.sum(StreamObject.rows_per_second).label("rate"),

@@ -55,10 +55,12 @@ class TableJudge:
             problem = problem or self._key_problem() or self._publication_problem()
         blocker = self._exclusion_problem() or self._reading_problem()
         storage = [relation.row for relation in self._relation.storage]
+        # Until its first VACUUM or ANALYZE, a table has -1 rows in no pages.
+        is_estimated = any(row.rows >= 0 for row in storage)
         return SourceTable(
             definition=self._schema(),
-            estimated_rows=sum(max(0, int(row.rows)) for row in storage),
-            size_bytes=sum(row.bytes for row in storage),
+            estimated_rows=sum(max(0, int(row.rows)) for row in storage) if is_estimated else None,
+            size_bytes=sum(row.bytes for row in storage) if is_estimated else None,
             problem=problem and problem.about(name),
             blocker=blocker and blocker.about(name),
             warnings=[] if problem else [warning.as_warning().about(name) for warning in self._warnings()],

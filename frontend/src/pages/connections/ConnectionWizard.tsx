@@ -7,7 +7,6 @@ import type { Connection, ConnectionType, Problem, Schemas } from "../../api/typ
 import { Panel } from "../../components/layout";
 import { Notice } from "../../components/Notice";
 import { fieldErrors, Refusal } from "../../components/Problems";
-import { StaleNotice } from "../../components/StaleNotice";
 import { Cards, reachable, Wizard } from "../../components/Wizard";
 import { shownFields } from "../../forms/answers";
 import { FormSection, Whole } from "../../forms/SchemaForm";
@@ -50,7 +49,8 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
   const furthest = !type ? "type" : Object.keys(gaps).length && !isSaving ? "details" : "test";
   const step = reachable(steps, props.step, furthest);
   const [checked, setChecked] = useState<Step>();
-  const [refusal, setRefusal] = useState<ApiError | null>(null);
+  const [refused, setRefused] = useState<{ error: ApiError; of: Record<string, unknown> }>();
+  const entered = { ...draft.answers.values, ...making.secrets.typed };
 
   const test = useQuery({
     queryKey: [JOB, "draft", useId(), step, draft],
@@ -61,18 +61,18 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
   });
   const isMisfilled = test.error && [409, 422].includes(test.error.status);
   useEffect(() => {
-    if (test.isFetching) setRefusal(null);
+    if (test.isFetching) setRefused(undefined);
     if (!isMisfilled) return;
-    setRefusal(test.error);
+    setRefused({ error: test.error, of: entered });
     onStep("details", true);
-  }, [isMisfilled, test.error, test.isFetching, onStep]);
+  });
 
   const save = useMutation({
     async mutationFn() {
       const body = making.document() as Body;
       if (stored) await ok(api.PUT("/api/v1/connections/{name}", { ...unchanged(stored.name, draft.etag), body }));
       else await ok(api.POST("/api/v1/connections", { body }));
-      making.forget();
+      making.life.forget();
       return queryClient.fetchQuery(connectionsQuery).catch(() => undefined);
     },
     onMutate: () => setSaving(true),
@@ -80,7 +80,9 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
     onSuccess: () => onDone(draft.name),
   });
   const works = test.data?.valid && !test.isFetching && !test.error;
-  const serverErrors = fieldErrors(refusal);
+  const allErrors = Object.entries(fieldErrors(refused?.error ?? null));
+  const serverErrors = Object.fromEntries(allErrors.filter(([path]) => entered[path] === refused?.of[path]));
+  const refusal = refused && (!allErrors.length || Object.keys(serverErrors).length) ? refused.error : null;
   const isShownAtField = type && shownFields(type.form, draft.answers).some((placed) => placed.path in serverErrors);
 
   return (
@@ -91,10 +93,9 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
       furthest={furthest}
       onStep={onStep}
       onIncomplete={() => setChecked(step)}
-      onCancel={() => {
-        making.forget();
-        props.onCancel();
-      }}
+      onCancel={props.onCancel}
+      life={making.life}
+      isStale={Boolean(stored) && stored?.etag !== draft.etag && !isSaving}
       finish={
         <Button variant={works ? "filled" : "default"} loading={save.isPending} onClick={() => save.mutate()}>
           {stored ? "Save" : "Create"}
@@ -102,9 +103,6 @@ export function ConnectionWizard({ known, end, stored, started = [], onStep, onD
         </Button>
       }
     >
-      {stored && stored.etag !== draft.etag && !isSaving && (
-        <StaleNotice what="connection" onStartOver={making.startOver} />
-      )}
       {step === "type" && (
         <TypeStep making={making} offered={offered} isChecked={checked === "type"} onPasted={() => onStep("details")} />
       )}

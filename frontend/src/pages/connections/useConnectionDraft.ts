@@ -30,12 +30,16 @@ const LOST = "Give it again: secrets are not kept through a reload.";
 
 /** A connection in the making. Its secrets are only ever in memory. */
 export function useConnectionDraft(key: string, known: Known, offered: ConnectionType[], stored?: Connection) {
-  const { draft, change, forget, startOver } = useDraft<Draft>(key, () => {
-    const form = typeOf(stored, known.types)?.form;
-    const answers = stored && form ? answersOf(form, stored, stored.secrets) : NO_ANSWERS;
-    const type = stored?.type ?? (offered.length === 1 ? offered[0]?.type : undefined) ?? "";
-    return { type, name: stored?.name ?? "", answers, given: [], removed: [], etag: stored?.etag ?? "" };
-  });
+  const { draft, change, life } = useDraft<Draft>(
+    key,
+    () => {
+      const form = typeOf(stored, known.types)?.form;
+      const answers = stored && form ? answersOf(form, stored, stored.secrets) : NO_ANSWERS;
+      const type = stored?.type ?? (offered.length === 1 ? offered[0]?.type : undefined) ?? "";
+      return { type, name: stored?.name ?? "", answers, given: [], removed: [], etag: stored?.etag ?? "" };
+    },
+    stored?.etag,
+  );
   const [typed, setTyped] = useState<Record<string, string>>({});
   const [pasted, setPasted] = useState<{ url: string; parsed: Schemas["ParsedUrl"] }>();
   const type = offered.find((each) => each.type === draft.type);
@@ -64,8 +68,14 @@ export function useConnectionDraft(key: string, known: Known, offered: Connectio
     secrets,
     pasted: pasted?.parsed,
     change,
-    forget,
-    startOver,
+    life: {
+      ...life,
+      startOver() {
+        setTyped({});
+        setPasted(undefined);
+        life.startOver();
+      },
+    },
     lostErrors,
     gaps: { ...(type && gapsIn(type.form, draft.answers, secrets)), ...lostErrors, ...(badName && { name: badName }) },
     document(): Json {

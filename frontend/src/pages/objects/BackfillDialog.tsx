@@ -1,23 +1,35 @@
+import { CircleStop, Play, RotateCcw, Undo2 } from "lucide-react";
 import { api, named, ok } from "../../api/client";
-import type { Schemas } from "../../api/types";
+import type { Schemas, Stream, StreamObject } from "../../api/types";
 import { announce, Dialog } from "../../components/Dialog";
-import { Notice } from "../../components/Notice";
+import { Copyable, Notice } from "../../components/Notice";
 import { count, counted, someOf } from "../../lib/format";
-import { type Action, applies, type BackfillState } from "./backfills";
+import { type Action, hasEarlierCopy, targetsOf, wasCopied } from "./backfills";
 
 // Keeps a request well inside the limit on a body's size.
 const NAMES_PER_REQUEST = 2000;
 
 export interface Asked {
   action: Action;
-  /** By name. Those that the action does not apply to are passed over. */
-  states: Map<string, BackfillState>;
+  /** Those that the action does not apply to are passed over. */
+  items: StreamObject[];
 }
 
-async function inBulk(stream: string, action: Action, names: string[], backfill_states: BackfillState[]) {
-  const result: Schemas["BulkResult"] = { changed: [], unchanged: [], refused: [] };
-  for (let first = 0; first < names.length; first += NAMES_PER_REQUEST) {
-    const body = { objects: names.slice(first, first + NAMES_PER_REQUEST), backfill_states };
+export function ActionMark({ action, item }: { action: Action; item: StreamObject }) {
+  const [stop, start] = [
+    hasEarlierCopy(item) ? Undo2 : CircleStop,
+    item.backfill.state === "completed" ? RotateCcw : Play,
+  ];
+  const Icon = action === "stop" ? stop : start;
+  return <Icon size={15} />;
+}
+
+async function inBulk(stream: string, action: Action, targets: StreamObject[]) {
+  const result: Omit<Schemas["BulkResult"], "unchanged"> = { changed: [], refused: [] };
+  // One that has completed since it was ticked is not copied again.
+  const backfill_states = action === "start" ? [...new Set(targets.map((item) => item.backfill.state))] : undefined;
+  for (let first = 0; first < targets.length; first += NAMES_PER_REQUEST) {
+    const body = { objects: targets.slice(first, first + NAMES_PER_REQUEST).map((item) => item.name), backfill_states };
     const part = await ok(api.POST(`/api/v1/streams/{name}/backfill/${action}`, { ...named(stream), body }));
     result.changed.push(...part.changed);
     result.refused.push(...part.refused);
@@ -26,31 +38,22 @@ async function inBulk(stream: string, action: Action, names: string[], backfill_
 }
 
 interface Props {
-  stream: Schemas["StreamView"];
+  stream: Stream;
   asked: Asked;
   onDone?: () => void;
   onClose: () => void;
 }
 
-export function BackfillDialog({ stream, asked: { action, states }, onDone, onClose }: Props) {
-  const namesIn = (test: (state: BackfillState) => boolean) =>
-    [...states].filter(([, state]) => test(state)).map(([name]) => name);
-  const [again, unfinished] = [
-    namesIn((state) => state === "completed"),
-    namesIn((state) => state !== "completed" && applies(action, state)),
-  ];
-  // Copying a finished table again must be asked for on its own, never as a side effect of a wide selection.
-  const isAgain = action === "start" && !unfinished.length;
-  const names = isAgain ? again : unfinished;
-  const wanted: BackfillState[] =
-    action === "stop" ? ["pending", "active"] : isAgain ? ["completed"] : ["not_started", "stopped", "failed"];
+export function BackfillDialog({ stream, asked: { action, items }, onDone, onClose }: Props) {
+  const targets = targetsOf(action, items);
+  const names = targets.map((item) => item.name);
   const verb = action === "start" ? "Start" : "Stop";
   const what = names.length === 1 ? "backfill" : counted(names.length, "backfill");
   return (
     <Dialog
       title={names.length === 1 ? `${verb} the backfill of ${names[0]}?` : `${verb} ${what}?`}
       verb={`${verb} ${what}`}
-      act={() => inBulk(stream.name, action, names, wanted)}
+      act={() => inBulk(stream.name, action, targets)}
       onDone={({ changed, refused: [refused, ...more] }) => {
         const refusal = refused ? ` ${count(1 + more.length)} refused: ${refused.message}` : "";
         announce(`${action === "start" ? "Started" : "Stopped"} ${counted(changed.length, "backfill")}.${refusal}`);
@@ -59,33 +62,47 @@ export function BackfillDialog({ stream, asked: { action, states }, onDone, onCl
       onClose={onClose}
     >
       {names.length > 1 && <p className="quiet">{someOf(names)}</p>}
-      {action === "stop" ? (
+      {action === "stop" ? <Stopping targets={targets} /> : <Starting targets={targets} stream={stream} />}
+      {items.length > names.length && (
+        <p className="quiet">
+          This does not apply to the rest of your selection ({count(items.length - names.length)}).
+        </p>
+      )}
+    </Dialog>
+  );
+}
+
+function Stopping({ targets }: { targets: StreamObject[] }) {
+  return (
+    <>
+      {targets.some(hasEarlierCopy) && (
+        <p>Where a second backfill was refused, the earlier copy stands, and goes on following the source.</p>
+      )}
+      {!targets.every(hasEarlierCopy) && (
         <p>
           Finished chunks are kept, and changes go on flowing. The destination lacks the other rows until the backfill
           is started again.
         </p>
-      ) : isAgain ? (
-        <Notice tone="warn" title="This reads every row from the source again.">
-          <p>
-            Delete the destination table first. While it holds rows, the new backfill is refused, and nothing there is
-            changed.
-          </p>
+      )}
+    </>
+  );
+}
+
+function Starting({ targets, stream }: { targets: StreamObject[]; stream: Stream }) {
+  const filled = targets.filter(wasCopied).flatMap((item) => item.destination_table ?? []);
+  return (
+    <>
+      <p>
+        Existing rows are read from the source, within the stream's limits. A backfill that was stopped goes on from its
+        finished chunks.
+      </p>
+      {filled.length > 0 && (
+        <Notice tone="warn" title={`Delete the destination ${filled.length === 1 ? "table" : "tables"} first.`}>
+          <p>A backfill would leave rows behind that are gone from the source, so it is refused while there are any.</p>
+          <Copyable text={filled.join("\n")} what={filled.length === 1 ? "name" : "names"} />
         </Notice>
-      ) : (
-        <p>
-          Existing rows are read from the source, within the stream's limits. A backfill that was stopped goes on from
-          its finished chunks.
-        </p>
       )}
-      {states.size > names.length && (
-        <p className="quiet">
-          The other {count(states.size - names.length)} that you selected{" "}
-          {action === "stop" ? "are not under way" : "are done, under way or left out"}, and stay as they are.
-        </p>
-      )}
-      {action === "start" && ["paused", "failed_permanently"].includes(stream.state) && (
-        <p>It waits until the stream is resumed.</p>
-      )}
-    </Dialog>
+      {["paused", "failed_permanently"].includes(stream.state) && <p>It waits until the stream is resumed.</p>}
+    </>
   );
 }

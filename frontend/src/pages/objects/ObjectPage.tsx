@@ -1,6 +1,6 @@
 import { Button } from "@mantine/core";
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { CircleMinus, CircleStop, Play, RotateCcw } from "lucide-react";
+import { useQuery } from "@tanstack/react-query";
+import { CircleMinus } from "lucide-react";
 import { useState } from "react";
 import { useNavigate, useParams, useSearchParams } from "react-router";
 import { api, ok } from "../../api/client";
@@ -16,8 +16,8 @@ import { count, counted, duration, size } from "../../lib/format";
 import { Found, NotFound } from "../../shell/Fallback";
 import { useCan } from "../../shell/session";
 import { Events } from "../streams/Events";
-import { type Asked, BackfillDialog } from "./BackfillDialog";
-import { applies, problemsOf } from "./backfills";
+import { ActionMark, type Asked, BackfillDialog } from "./BackfillDialog";
+import { applies, labelOf, problemsOf } from "./backfills";
 import { Chunks } from "./Chunks";
 import { BackfillProgress, ObjectStatus, paceOf } from "./cells";
 import { ColumnMapping, RowPreview } from "./Destination";
@@ -48,9 +48,7 @@ function Shown({ stream, item }: { stream: Stream; item: StreamObject }) {
   const canEdit = useCan("operator") && !stream.deleting;
   const [{ backfill }, address, pace] = [item, streamAddress(stream.name), paceOf(item, stream)];
   const path = { name: stream.name, object: item.name };
-  // An object with no key stops its whole stream, which then holds the error.
-  const held = stream.error?.object === item.name && !item.error ? [stream.error] : [];
-  const problems = [...held, ...problemsOf(item), ...item.warnings].map((problem) => ({ ...problem, object: null }));
+  const problems = [...problemsOf(item, stream), ...item.warnings].map((problem) => ({ ...problem, object: null }));
   return (
     <Page
       title={item.name}
@@ -73,7 +71,11 @@ function Shown({ stream, item }: { stream: Stream; item: StreamObject }) {
         </Notice>
       )}
       <Figures>
-        <Figure label="Rows backfilled" value={count(backfill.rows_done)} note={<BackfillProgress item={item} />} />
+        <Figure
+          label="Rows backfilled"
+          value={count(backfill.rows_done)}
+          note={<BackfillProgress item={item} stream={stream} />}
+        />
         <Figure
           label="Rate"
           value={pace.rate}
@@ -124,36 +126,22 @@ function Shown({ stream, item }: { stream: Stream; item: StreamObject }) {
 function Actions({ stream, item }: { stream: Stream; item: StreamObject }) {
   const [asked, setAsked] = useState<Asked>();
   const [isRemoving, setRemoving] = useState(false);
-  const { state } = item.backfill;
   const navigate = useNavigate();
-  const ask = (action: Asked["action"]) => () => setAsked({ action, states: new Map([[item.name, state]]) });
-  const [isDone, params] = [state === "completed", { path: { name: stream.name, object: item.name } }];
-  // Stopping a new backfill that was refused leaves the last complete one standing.
-  const giveUp = useMutation({
-    mutationFn: () => ok(api.POST("/api/v1/streams/{name}/objects/{object}/backfill/stop", { params })),
-    onError: (error) => announce(error.message),
-  });
+  const params = { path: { name: stream.name, object: item.name } };
   return (
     <>
-      {applies("start", state) && (
-        <Button
-          variant={isDone ? "default" : "filled"}
-          leftSection={isDone ? <RotateCcw size={14} /> : <Play size={14} />}
-          onClick={ask("start")}
-        >
-          {isDone ? "Backfill again" : "Start backfill"}
-        </Button>
-      )}
-      {applies("stop", state) && (
-        <Button variant="default" leftSection={<CircleStop size={15} />} onClick={ask("stop")}>
-          Stop backfill
-        </Button>
-      )}
-      {state === "failed" && item.state === "flowing" && item.backfill.completed_at && (
-        <Button variant="default" loading={giveUp.isPending} onClick={() => giveUp.mutate()}>
-          Keep the earlier copy
-        </Button>
-      )}
+      {(["start", "stop"] as const)
+        .filter((action) => applies(action, item))
+        .map((action) => (
+          <Button
+            key={action}
+            variant="default"
+            leftSection={<ActionMark action={action} item={item} />}
+            onClick={() => setAsked({ action, items: [item] })}
+          >
+            {labelOf(action, item)}
+          </Button>
+        ))}
       <Button variant="default" leftSection={<CircleMinus size={15} />} onClick={() => setRemoving(true)}>
         Remove from stream
       </Button>

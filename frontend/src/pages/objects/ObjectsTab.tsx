@@ -16,7 +16,7 @@ import { useCan } from "../../shell/session";
 import { NotStarted } from "../streams/OverviewTab";
 import { useStream } from "../streams/StreamPage";
 import { type Asked, BackfillDialog } from "./BackfillDialog";
-import { type Action, applies, type BackfillState } from "./backfills";
+import { type Action, targetsOf } from "./backfills";
 import { actionColumn, objectColumns } from "./columns";
 import { ObjectsTable, WINDOW_ROWS } from "./ObjectsTable";
 
@@ -42,15 +42,14 @@ function countOf({ has_problem, backfill_state, state }: Query, summary: Summary
   return state ? sum(summary.object_states, state) : summary.objects;
 }
 
-const statesOf = (items: StreamObject[]) =>
-  items.map((item): [string, BackfillState] => [item.name, item.backfill.state]);
+const byName = (items: StreamObject[]) => new Map(items.map((item) => [item.name, item]));
 
 export function ObjectsTab() {
   const { stream, summary } = useStream();
   const canEdit = useCan("operator") && !stream.deleting;
   const [{ q, show, sort }, changeAddress] = useListAddress({ q: "", show: "all", sort: "name" });
   const [offset, setOffset] = useState(0);
-  const [picked, setPicked] = useState(new Map<string, BackfillState>());
+  const [picked, setPicked] = useState(new Map<string, StreamObject>());
   const [asked, setAsked] = useState<Asked>();
   const filters: Query = { ...FILTERS[show]?.[1], q: q || undefined, sort: sort as Query["sort"] };
   const fetchPage = (more: Query, signal?: AbortSignal) =>
@@ -69,7 +68,7 @@ export function ObjectsTab() {
   });
   const pickAll = useMutation({
     mutationFn: () => everyPage((cursor) => fetchPage({ cursor, sort: "name" })),
-    onSuccess: (items) => setPicked(new Map(statesOf(items))),
+    onSuccess: (items) => setPicked(byName(items)),
     onError: (error) => announce(error.message),
   });
   if (stream.state === "not_started") return <NotStarted />;
@@ -81,7 +80,7 @@ export function ObjectsTab() {
     if (!changes.sort) setPicked(new Map());
   }
   const { items = [], total = 0 } = objects.data ?? {};
-  const selected = new Map([...picked, ...statesOf(items.filter((item) => picked.has(item.name)))]);
+  const selected = [...new Map([...picked, ...byName(items.filter((item) => picked.has(item.name)))]).values()];
   const pickColumn: Column<StreamObject> = {
     title: "Select",
     width: "2.6rem",
@@ -101,19 +100,19 @@ export function ObjectsTab() {
         checked={picked.has(item.name)}
         onChange={() => {
           const next = new Map(picked);
-          setPicked(next.delete(item.name) ? next : next.set(item.name, item.backfill.state));
+          setPicked(next.delete(item.name) ? next : next.set(item.name, item));
         }}
       />
     ),
   };
-  const askForOne = (action: Action, item: StreamObject) => setAsked({ action, states: new Map(statesOf([item])) });
+  const askForOne = (action: Action, item: StreamObject) => setAsked({ action, items: [item] });
   const columns = canEdit ? [pickColumn, ...objectColumns(stream), actionColumn(askForOne)] : objectColumns(stream);
   const bulk = (action: Action, label: string, Icon: typeof Play) => (
     <Button
       variant="default"
       leftSection={<Icon size={15} />}
-      disabled={![...selected.values()].some((state) => applies(action, state))}
-      onClick={() => setAsked({ action, states: selected })}
+      disabled={!targetsOf(action, selected).length}
+      onClick={() => setAsked({ action, items: selected })}
     >
       {label}
     </Button>

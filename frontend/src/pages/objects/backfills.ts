@@ -1,17 +1,37 @@
-import type { Problem, Schemas, StreamObject } from "../../api/types";
+import type { Problem, Stream, StreamObject } from "../../api/types";
 
-export type BackfillState = Schemas["BackfillState"];
 export type Action = "start" | "stop";
 
-const APPLIES: Record<Action, BackfillState[]> = {
-  start: ["not_started", "stopped", "failed", "completed"],
-  stop: ["pending", "active"],
-};
+const isIn = (item: StreamObject, ...states: StreamObject["backfill"]["state"][]) =>
+  states.includes(item.backfill.state);
 
-export const applies = (action: Action, state: BackfillState) => APPLIES[action].includes(state);
+/** A backfill of it would find rows in its destination table. */
+export const wasCopied = (item: StreamObject) => item.backfill.completed_at !== null || item.state === "parked";
 
-/** The backfill's error comes first: it is the later one, and says why the way back failed. */
-export function problemsOf({ name, error, backfill }: StreamObject): Problem[] {
-  const found = [backfill.error, error?.message === backfill.error?.message ? null : error];
-  return found.flatMap((problem) => (problem ? { ...problem, object: name } : []));
+/** A second backfill was refused. Stopping that one leaves the first standing. */
+export const hasEarlierCopy = (item: StreamObject) =>
+  isIn(item, "failed") && item.state === "flowing" && wasCopied(item);
+
+/** Those of a selection that the action is done to. */
+export function targetsOf(action: Action, items: StreamObject[]): StreamObject[] {
+  if (action === "stop") return items.filter((item) => isIn(item, "pending", "active") || hasEarlierCopy(item));
+  // Copying a finished table again must be asked for on its own, never as a side effect of a wide selection.
+  if (items.every((item) => isIn(item, "completed"))) return items;
+  return items.filter((item) => isIn(item, "not_started", "stopped", "failed"));
+}
+
+export const applies = (action: Action, item: StreamObject) => targetsOf(action, [item]).length > 0;
+
+export function labelOf(action: Action, item: StreamObject): string {
+  if (action === "stop") return hasEarlierCopy(item) ? "Keep the earlier copy" : "Stop backfill";
+  return isIn(item, "completed") ? "Backfill again" : "Start backfill";
+}
+
+/** The latest first. An object with no key stops its whole stream, which then holds the error. */
+export function problemsOf({ name, error, backfill }: StreamObject, stream: Stream): Problem[] {
+  const found = [backfill.error, stream.error?.object === name ? stream.error : null, error].filter(
+    (each) => each !== null,
+  );
+  const distinct = new Map(found.map((problem) => [problem.message, { ...problem, object: name }]));
+  return [...distinct.values()];
 }

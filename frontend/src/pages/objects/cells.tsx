@@ -10,18 +10,19 @@ export function ObjectStatus({ item, stream }: { item: StreamObject; stream: Str
   return isHeld ? <Status state="waiting" /> : <Status state={item.state} />;
 }
 
-export function BackfillProgress({ item }: { item: StreamObject }) {
+export function BackfillProgress({ item, stream }: { item: StreamObject; stream: Stream }) {
   const { state, rows_done, estimated_rows } = item.backfill;
   if (state === "unsupported") return <span className="quiet">{NOTHING}</span>;
+  const shown = state === "active" && stream.state !== "running" ? "waiting" : state;
   const percent = percentOf(rows_done, estimated_rows, state === "completed");
   return (
     <Stack gap={3}>
-      <Group justify="space-between" gap={4} wrap="nowrap" className="small" data-tone={toneOf(state)}>
-        <span className="toned">{words(state)}</span>
-        {state !== "not_started" && <span className="quiet">{percent}%</span>}
+      <Group justify="space-between" gap={4} wrap="nowrap" className="small" data-tone={toneOf(shown)}>
+        <span className="toned">{words(shown)}</span>
+        {!["not_started", "completed", "failed"].includes(state) && <span className="quiet">{percent}%</span>}
       </Group>
       <Group>
-        <Bar percent={percent} tone={toneOf(state)} label={`Backfill of ${item.name}`} />
+        <Bar percent={percent} tone={toneOf(shown)} label={`Backfill of ${item.name}`} />
       </Group>
     </Stack>
   );

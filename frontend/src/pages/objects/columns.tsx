@@ -1,20 +1,25 @@
 import { ActionIcon, Tooltip } from "@mantine/core";
-import { CircleStop, Play, RotateCcw } from "lucide-react";
 import { Link } from "react-router";
 import type { Stream, StreamObject } from "../../api/types";
 import type { Column } from "../../components/Table";
 import { Ago } from "../../components/Time";
 import { objectAddress } from "../../lib/addresses";
 import { count } from "../../lib/format";
-import { type Action, applies, problemsOf } from "./backfills";
+import { ActionMark } from "./BackfillDialog";
+import { type Action, applies, labelOf, problemsOf } from "./backfills";
 import { BackfillProgress, ObjectStatus, paceOf } from "./cells";
 
 export function objectColumns(stream: Stream): Column<StreamObject>[] {
   const pace = (item: StreamObject) => paceOf(item, stream);
   return [
-    { title: "Object", sort: "name", cell: (item) => <Name item={item} stream={stream.name} /> },
+    { title: "Object", sort: "name", cell: (item) => <Name item={item} stream={stream} /> },
     { title: "State", sort: "state", width: "7.4rem", cell: (item) => <ObjectStatus item={item} stream={stream} /> },
-    { title: "Backfill", sort: "backfill_state", width: "15%", cell: (item) => <BackfillProgress item={item} /> },
+    {
+      title: "Backfill",
+      sort: "backfill_state",
+      width: "15%",
+      cell: (item) => <BackfillProgress item={item} stream={stream} />,
+    },
     { title: "Rows", sort: "-estimated_rows", width: "7.6rem", end: true, cell: (item) => <Rows item={item} /> },
     {
       title: "Rate",
@@ -46,19 +51,13 @@ export function objectColumns(stream: Stream): Column<StreamObject>[] {
 
 export function actionColumn(onAsk: (action: Action, item: StreamObject) => void): Column<StreamObject> {
   function cell(item: StreamObject) {
-    const { state } = item.backfill;
-    const action = (["stop", "start"] as const).find((each) => applies(each, state));
+    const action = (["stop", "start"] as const).find((each) => applies(each, item));
     if (!action) return null;
-    const [Icon, label] =
-      action === "stop"
-        ? [CircleStop, "Stop backfill"]
-        : state === "completed"
-          ? [RotateCcw, "Backfill again"]
-          : [Play, "Start backfill"];
+    const label = labelOf(action, item);
     return (
       <Tooltip label={label}>
         <ActionIcon variant="default" aria-label={`${label}: ${item.name}`} onClick={() => onAsk(action, item)}>
-          <Icon size={15} />
+          <ActionMark action={action} item={item} />
         </ActionIcon>
       </Tooltip>
     );
@@ -66,13 +65,13 @@ export function actionColumn(onAsk: (action: Action, item: StreamObject) => void
   return { title: "Actions", header: null, width: "3.6rem", end: true, cell };
 }
 
-function Name({ item, stream }: { item: StreamObject; stream: string }) {
-  const [problem, warning] = [problemsOf(item)[0], item.warnings[0]];
+function Name({ item, stream }: { item: StreamObject; stream: Stream }) {
+  const [problem, warning] = [problemsOf(item, stream)[0], item.warnings[0]];
   const note = problem?.message ?? item.holdup ?? warning?.message ?? item.destination_table ?? "";
   return (
     <>
       <div className="clipped" title={item.name}>
-        <Link to={objectAddress(stream, item.name)}>{item.name}</Link>
+        <Link to={objectAddress(stream.name, item.name)}>{item.name}</Link>
       </div>
       <div
         className="clipped small toned"

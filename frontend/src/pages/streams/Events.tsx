@@ -80,8 +80,12 @@ export function Events({ stream, query, after }: Props) {
       title: "What happened",
       cell: ({ kind, object, message }) => (
         <>
-          {object && !query.object && <Link to={objectAddress(stream, object)}>{object}</Link>}{" "}
-          {kind.startsWith("alert_") ? message.replace(/^\w+/, words) : message}
+          {object && !query.object && (
+            <>
+              <Link to={objectAddress(stream, object)}>{object}</Link>:
+            </>
+          )}{" "}
+          {kind.startsWith("alert_") ? message.replace(/^\w+: /, "").replace(/^\w+/, words) : message}
         </>
       ),
     },

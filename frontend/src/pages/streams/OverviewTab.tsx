@@ -108,7 +108,11 @@ function Troubles({ stream, summary }: { stream: Stream; summary: Summary }) {
           </Notice>
         ))}
       <Problems
-        problems={objects?.items.flatMap((item) => problemsOf(item).slice(0, 1)) ?? []}
+        problems={
+          objects?.items.flatMap((item) =>
+            item.name === stream.error?.object ? [] : problemsOf(item, stream).slice(0, 1),
+          ) ?? []
+        }
         actionsFor={(problem) => (
           <Button component={Link} to={objectAddress(name, problem.object ?? "")} variant="default" size="xs">
             Open the object

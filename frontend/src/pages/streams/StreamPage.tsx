@@ -5,7 +5,7 @@ import type { Stream, Summary } from "../../api/types";
 import { Figure, Figures, Page, Tab, Tabs } from "../../components/layout";
 import { Pill } from "../../components/Status";
 import { connectionAddress, streamAddress } from "../../lib/addresses";
-import { count, duration, NOTHING, rate, short, size } from "../../lib/format";
+import { count, counted, duration, NOTHING, rate, short, size } from "../../lib/format";
 import { Found } from "../../shell/Fallback";
 import { useCan } from "../../shell/session";
 import { backfillOf, throughputOf } from "./progress";
@@ -96,16 +96,18 @@ function StreamFigures({ stream, summary }: Shown) {
         note={backfill?.text ?? "None started"}
       />
       <Figure
-        label="Objects with problems"
-        value={count(troubled)}
+        label="Problems"
+        value={count(troubled + Number(Boolean(stream.error && !stream.error.object)))}
         note={
           troubled ? (
-            <Link to={`${streamAddress(stream.name)}/objects?show=problems`}>Show them</Link>
+            <Link to={`${streamAddress(stream.name)}/objects?show=problems`}>Show the objects</Link>
+          ) : stream.error ? (
+            "Of the whole stream"
           ) : (
-            `Of ${count(summary.objects)}`
+            `In ${counted(summary.objects, "object")}`
           )
         }
-        tone={troubled ? "bad" : undefined}
+        tone={troubled || stream.error ? "bad" : undefined}
       />
       {followsLog && (
         <Figure

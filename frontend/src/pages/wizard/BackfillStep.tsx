@@ -69,12 +69,12 @@ export function BackfillStep({ making }: { making: Making }) {
           description={
             limit && rows
               ? `At this rate the backfill takes ${duration(rows / limit)} or more.`
-              : "Over all reads together."
+              : "Over all reads together. 0 is no limit."
           }
-          least={1}
+          least={0}
           most={1e9}
           value={limit ?? undefined}
-          onChange={(max_rows_per_second) => setBackfill({ max_rows_per_second })}
+          onChange={(most) => setBackfill({ max_rows_per_second: most || undefined })}
         />
       </FormSection>
       <Advanced title="Alert limits" isInUse={Object.keys(draft.alerts).some(differs)}>

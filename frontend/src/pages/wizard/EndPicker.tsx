@@ -43,7 +43,9 @@ export function EndPicker({ making, end: role }: { making: Making; end: Role }) 
       variant={cards.length ? "default" : "filled"}
       size={cards.length ? "xs" : "sm"}
       leftSection={<Plus size={14} />}
-      onClick={() => setSearch({ new: "type" })}
+      onClick={() =>
+        setSearch({ new: known.types.filter((each) => each.role === role).length > 1 ? "type" : "details" })
+      }
     >
       New {role}
     </Button>

@@ -3,16 +3,20 @@ import { useState } from "react";
 import { Panel } from "../../components/layout";
 import { Advanced } from "../../forms/SchemaForm";
 import type { Making } from "./draft";
-import { isPattern } from "./selection";
+import { isPattern, namedBy } from "./selection";
 
-const linesOf = (text: string) => text.split("\n").flatMap((line) => line.trim() || []);
+/** A line that was there stays as it is: a table's name can end in a space. */
+function linesOf(text: string, before: string[]): string[] {
+  const known = new Set(before);
+  return text.split("\n").flatMap((line) => (known.has(line) ? line : line.trim() || []));
+}
 
 /** The same selection as the tree's, as it is stored. */
 export function Patterns({ making }: { making: Making }) {
   const { draft, change } = making;
   return (
     <Panel>
-      <Advanced title="Patterns" isInUse={![...draft.include, ...draft.exclude].every(isPattern)}>
+      <Advanced title="Patterns" isInUse={!draft.include.every(isPattern) || !draft.exclude.every(namedBy)}>
         <Lines
           label="Include"
           description="One schema.table a line, where * matches anything."
@@ -51,7 +55,7 @@ function Lines({
       value={typed ?? lines.join("\n")}
       onChange={(event) => {
         setTyped(event.target.value);
-        onChange(linesOf(event.target.value));
+        onChange(linesOf(event.target.value, lines));
       }}
       onBlur={() => setTyped(undefined)}
     />

@@ -7,8 +7,9 @@ import { Notice } from "../../components/Notice";
 import { Problems, Refusal } from "../../components/Problems";
 import { Status } from "../../components/Status";
 import { Table } from "../../components/Table";
-import { count, counted, NOTHING, someOf } from "../../lib/format";
+import { count, counted } from "../../lib/format";
 import { settingsFacts, YamlPanel } from "../streams/SettingsTab";
+import { Changes } from "./Changes";
 import { type Making, nameOf, type Step } from "./draft";
 import type { Review } from "./useReview";
 
@@ -16,7 +17,10 @@ const MOST_PLANNED = 100;
 /** By the start of a problem's field or code, the step where it is mended. */
 const MENDED_AT: [RegExp, Step][] = [
   [/^(target|destination_|dataset_)/, "destination"],
-  [/^(include|exclude|tables|no_tables|pattern_|unknown_(table|column)|key_column)/, "tables"],
+  [
+    /^(include|exclude|tables|no_tables|pattern_|unknown_(table|column)|key_column|object_is_flowing|would_remove)/,
+    "tables",
+  ],
   [/^(source_options|publication_|slot_)/, "source"],
   [/^(backfill|alerts)/, "backfill"],
 ];
@@ -53,10 +57,15 @@ export function ReviewStep({
       Validate again
     </Button>
   );
-  const misfilled = validation.isFetching ? [] : (validation.error?.problems ?? []);
+  const refusal = validation.isFetching ? null : validation.error;
+  const misfilled =
+    refusal?.status === 409
+      ? [{ code: refusal.code, message: refusal.message, fix: refusal.fix }]
+      : (refusal?.problems ?? []);
   return (
     <>
       <Refusal error={review.save.error} />
+      {stored && validation.data && <Changes report={validation.data} stored={stored} />}
       {!stored && (
         <Panel>
           <TextInput
@@ -81,7 +90,7 @@ export function ReviewStep({
             {(report) =>
               report && (
                 <Stack gap="sm">
-                  <Verdict report={report} />
+                  <Verdict report={report} isNew={!making.hasStarted} />
                   <Problems problems={report.problems} actionsFor={wayBack} />
                 </Stack>
               )
@@ -89,7 +98,6 @@ export function ReviewStep({
           </Loaded>
         )}
       </Panel>
-      {stored && validation.data && <Changes change={validation.data.change} isRunning={stored.state === "running"} />}
       {validation.data?.objects?.[0] && <Planned objects={validation.data.objects} />}
       <Columns least="24rem">
         <Panel title="Settings">
@@ -111,10 +119,16 @@ export function ReviewButtons({ making, review }: { making: Making; review: Revi
   });
   if (making.stored) {
     // Saving can drop tables, which only the validation's answer tells.
-    const isUnseen = validation.isFetching || validation.isPending;
+    const isUnseen = validation.isFetching || !validation.isSuccess;
+    const drops = !isUnseen && Boolean(validation.data?.change.notes.length);
     return (
-      <Button {...button(false)} disabled={isUnseen} variant={isValid ? "filled" : "default"}>
-        {isValid || isUnseen ? "Save changes" : "Save anyway"}
+      <Button
+        {...button(false)}
+        disabled={isUnseen}
+        variant={isValid ? "filled" : "default"}
+        color={drops ? "red" : undefined}
+      >
+        {drops ? "Save, and stop copying those" : isValid || isUnseen ? "Save changes" : "Save anyway"}
       </Button>
     );
   }
@@ -130,56 +144,12 @@ export function ReviewButtons({ making, review }: { making: Making; review: Revi
   );
 }
 
-function Verdict({ report }: { report: Schemas["DraftValidation"] }) {
+function Verdict({ report, isNew }: { report: Schemas["DraftValidation"]; isNew: boolean }) {
   const copied = report.objects?.filter((each) => each.destination_table).length ?? 0;
   const left = (report.objects?.length ?? 0) - copied;
   if (!report.valid) return <p>The stream cannot run until these errors are mended.</p>;
-  const title = `Ready to copy ${counted(copied, "table")}.${left ? ` ${count(left)} will be left out until fixed.` : ""}`;
+  const title = `${isNew ? "Ready to copy" : "The settings are valid, for"} ${counted(copied, "table")}.${left ? ` ${count(left)} will be left out until fixed.` : ""}`;
   return <Notice tone={left ? "warn" : "good"} title={title} />;
-}
-
-function Changes({ change, isRunning }: { change: Schemas["Change"]; isRunning: boolean }) {
-  const shown = (value: unknown, other: unknown) => {
-    if (!Array.isArray(value)) return String(value ?? NOTHING);
-    const others = new Set(Array.isArray(other) ? other : []);
-    return (
-      someOf(
-        value.toSorted((a, b) => Number(others.has(a)) - Number(others.has(b))),
-        8,
-      ) || NOTHING
-    );
-  };
-  return (
-    <>
-      {change.notes.map((note) => (
-        <Notice key={note} tone="warn" title={note}>
-          <p>What is in the destination stays, and no longer follows the source.</p>
-        </Notice>
-      ))}
-      <Panel
-        title="What changes"
-        description={isRunning && "The stream takes it on within moments, and misses nothing meanwhile."}
-        flush
-      >
-        <Table
-          label="What changes"
-          items={change.differences}
-          keyOf={(each) => each.field}
-          maxHeight="20rem"
-          columns={[
-            { title: "Setting", cell: (each) => <code>{each.field}</code> },
-            { title: "Now", cell: (each) => shown(each.before, each.after) },
-            { title: "After saving", cell: (each) => shown(each.after, each.before) },
-          ]}
-          empty={
-            <p className="quiet" style={{ padding: "1rem" }}>
-              Nothing yet.
-            </p>
-          }
-        />
-      </Panel>
-    </>
-  );
 }
 
 function Planned({ objects }: { objects: Schemas["PlannedObject"][] }) {

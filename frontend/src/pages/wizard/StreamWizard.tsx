@@ -1,10 +1,9 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 import { useNavigate, useParams, useSearchParams } from "react-router";
-import { streamQuery } from "../../api/queries";
+import { JOB, queryClient, streamQuery } from "../../api/queries";
 import type { Stream } from "../../api/types";
 import { Page } from "../../components/layout";
-import { StaleNotice } from "../../components/StaleNotice";
 import { reachable, Wizard } from "../../components/Wizard";
 import { gapsIn } from "../../forms/answers";
 import { streamAddress } from "../../lib/addresses";
@@ -62,8 +61,10 @@ function firstLacking({ draft, source, destination }: Omit<Making, "isChecked">)
 function StreamWizard({ known, stored, address }: { known: Known; stored?: Stream; address: string }) {
   const navigate = useNavigate();
   const [search, setSearch] = useSearchParams();
-  const { draft, change, forget, startOver } = useDraft(stored ? `stream:${stored.name}` : "new-stream", () =>
-    stored ? draftOf(stored, known) : emptyDraft(),
+  const { draft, change, life } = useDraft(
+    stored ? `stream:${stored.name}` : "new-stream",
+    () => (stored ? draftOf(stored, known) : emptyDraft()),
+    stored?.etag,
   );
   const [checked, setChecked] = useState<Step>();
   const source = endNamed(draft.source, "source", known);
@@ -81,7 +82,9 @@ function StreamWizard({ known, stored, address }: { known: Known; stored?: Strea
   const asked = useParams().step;
   const step = reachable(STEPS, asked, furthest);
   const making: Making = { ...state, isChecked: checked === step };
-  const review = useReview(making, step === "review", forget);
+  const review = useReview(making, step === "review", life.forget);
+  // Next time, the tables must be those of that moment: one that is missing from the tree could be dropped unseen.
+  useEffect(() => () => void queryClient.invalidateQueries({ queryKey: [JOB], refetchType: "none" }), []);
 
   // A connection's page links here with ?source= or ?destination=.
   useEffect(() => {
@@ -100,15 +103,11 @@ function StreamWizard({ known, stored, address }: { known: Known; stored?: Strea
       furthest={furthest}
       onStep={onStep}
       onIncomplete={() => setChecked(step)}
-      onCancel={() => {
-        forget();
-        void navigate(stored ? streamAddress(stored.name) : "/streams");
-      }}
+      onCancel={() => navigate(stored ? streamAddress(stored.name) : "/streams")}
+      life={life}
+      isStale={Boolean(stored) && stored?.etag !== draft.etag && !review.save.isPending}
       finish={<ReviewButtons making={making} review={review} />}
     >
-      {stored && stored.etag !== draft.etag && !review.save.isPending && (
-        <StaleNotice what="stream" onStartOver={startOver} />
-      )}
       {step === "source" && <SourceStep making={making} />}
       {step === "tables" && <TablesStep making={making} />}
       {step === "destination" && <DestinationStep making={making} />}

@@ -5,7 +5,7 @@ import { Problems } from "../../components/Problems";
 import { count, size } from "../../lib/format";
 import type { Making, StreamDraft } from "./draft";
 import type { Discovered } from "./queries";
-import { followsNewTables, selector, withSchema } from "./selection";
+import { barrier, followsNewTables, newTableOf, selector, withSchema } from "./selection";
 
 export function excludedColumns(draft: StreamDraft, table: Discovered): string[] {
   return draft.tables[table.name]?.exclude_columns ?? [];
@@ -27,6 +27,7 @@ export function SchemaSettings({
   const { draft, change } = making;
   const own = tables.filter((table) => table.namespace === namespace);
   const chosen = own.filter(selector(draft));
+  const barredBy = barrier(draft.exclude)(newTableOf(namespace));
   return (
     <Stack gap="sm">
       <h3>Schema {namespace}</h3>
@@ -39,7 +40,12 @@ export function SchemaSettings({
       />
       <Switch
         label="Also copy new tables"
-        description="One that is created in this schema joins the stream by itself, with all its columns."
+        description={
+          barredBy
+            ? `${barredBy} excludes them. Change that under Patterns.`
+            : "One that is created in this schema joins the stream by itself, with all its columns."
+        }
+        disabled={Boolean(barredBy)}
         checked={followsNewTables(draft, namespace)}
         onChange={(event) => change(withSchema(draft, namespace, chosen, event.target.checked, tables))}
       />
@@ -50,6 +56,7 @@ export function SchemaSettings({
 
 export function TableSettings(props: { making: Making; table: Discovered; isChosen: boolean; isCopied: boolean }) {
   const { making, table, isChosen, isCopied } = props;
+  const barredBy = barrier(making.draft.exclude)(table);
   const problems = [...(table.problem ? [table.problem] : []), ...table.warnings];
   return (
     <Stack gap="sm">
@@ -59,7 +66,7 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
           ["Key", table.key.join(", ") || "None"],
           ["Columns", count(table.columns.length)],
           ["Rows", table.estimated_rows === null ? "Not estimated yet" : `About ${count(table.estimated_rows)}`],
-          ["Size", size(table.size_bytes)],
+          ["Size", table.size_bytes !== null && size(table.size_bytes)],
         ]}
       />
       {isChosen && (
@@ -67,10 +74,11 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
           label="Columns to leave out"
           description={
             isCopied
-              ? "While it is being copied, only columns that do not exist yet can be added here."
-              : "They never reach the destination. One that does not exist yet can be named too."
+              ? "While it is being copied, its present columns can neither be left out nor brought back."
+              : "They never reach the destination."
           }
           splitChars={[]}
+          isDuplicate={(name, names) => names.includes(name)}
           limit={100}
           data={isCopied ? [] : table.columns.map((column) => column.name).filter((name) => !table.key.includes(name))}
           comboboxProps={{ keepMounted: false }}
@@ -80,6 +88,7 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
           onChange={(names) => making.change(withExcludedColumns(making.draft, table, names))}
         />
       )}
+      {barredBy && <p className="quiet">To copy it, change {barredBy} under Patterns.</p>}
       {isCopied && !isChosen && (
         <Notice tone="warn" title="It will stop being copied.">
           <p>Its destination table stays. To come back, it needs that table deleted, and a new backfill.</p>

@@ -10,7 +10,7 @@ import type { Making } from "./draft";
 import { indexed, type Node, nodesOf, type SchemaNode } from "./nodes";
 import { Patterns } from "./Patterns";
 import { type Discovered, useChosenTables, useDiscovery } from "./queries";
-import { type Selection, selector, withSchema, withTables } from "./selection";
+import { barrier, newTableOf, type Selection, selector, withSchema, withTables } from "./selection";
 import { excludedColumns, SchemaSettings, TableSettings, withExcludedColumns } from "./TableSettings";
 import { type Tick, Tree } from "./Tree";
 import classes from "./Tree.module.css";
@@ -23,7 +23,7 @@ export function TablesStep({ making }: { making: Making }) {
   const summary =
     discovery.data &&
     `${count(chosen.length)} of ${counted(discovery.data.length, "table")} selected` +
-      (chosen.length ? `: about ${short(sum("estimated_rows"))} rows, ${size(sum("size_bytes"))}` : "");
+      (sum("estimated_rows") ? `: about ${short(sum("estimated_rows"))} rows, ${size(sum("size_bytes"))}` : "");
   const actions = (
     <Group gap="xs">
       <SearchBox label="Search tables and columns" value={search} onChange={setSearch} />
@@ -66,6 +66,7 @@ function Picker({ making, tables, search }: { making: Making; tables: Discovered
   const toggled = useMemo(() => (opened.search === search ? opened.keys : new Set<string>()), [opened, search]);
   const nodes = useMemo(() => nodesOf(index, search, toggled), [index, search, toggled]);
   const isChosen = useMemo(() => selector({ include, exclude }), [include, exclude]);
+  const barrierOf = useMemo(() => barrier(exclude), [exclude]);
   const wasChosen = useMemo(
     () => selector({ include: stored?.include ?? [], exclude: stored?.exclude ?? [] }),
     [stored],
@@ -74,12 +75,20 @@ function Picker({ making, tables, search }: { making: Making; tables: Discovered
   if (!active) return <Empty icon={SearchX} title="No table or column matches" />;
 
   const schemas = nodes.filter((node) => node.kind === "schema");
-  const stateOf = (some: Discovered[]) => (some.every(isChosen) ? true : some.some(isChosen) ? "mixed" : false);
+  const follows = (node: SchemaNode) => isChosen(newTableOf(node.namespace));
+  // A schema whose new tables would be copied is never shown as unticked.
+  function stateOf(some: SchemaNode[]): Tick["checked"] {
+    const free = some.flatMap((node) => node.tables).filter((table) => !barrierOf(table));
+    if (free.length ? free.every(isChosen) : some.some(follows)) return true;
+    return free.some(isChosen) || (!search.trim() && some.some(follows)) ? "mixed" : false;
+  }
   const isCopied = (table: Discovered) => hasStarted && wasChosen(table);
   function tickOf(node: Node): Tick {
-    if (node.kind === "schema") return { checked: stateOf(node.tables) };
+    if (node.kind === "schema") return { checked: stateOf([node]), note: follows(node) ? "New tables too" : undefined };
     const [isOn, left] = [isChosen(node.table), excludedColumns(draft, node.table)];
     if (node.kind === "table") {
+      const pattern = barrierOf(node.table);
+      if (pattern) return { checked: false, disabled: true, note: `Excluded by ${pattern}` };
       return { checked: isOn, note: isOn && left.length ? `${counted(left.length, "column")} left out` : undefined };
     }
     const isLeft = left.includes(node.column.name);
@@ -93,16 +102,12 @@ function Picker({ making, tables, search }: { making: Making; tables: Discovered
     const tickOne = (before: Selection, node: SchemaNode) =>
       withSchema(before, node.namespace, isOn ? node.tables : [], isOn, tables);
     const found = some.flatMap((node) => node.tables);
-    change(
-      search.trim()
-        ? withTables({ include, exclude }, found, isOn, tables)
-        : some.reduce(tickOne, { include, exclude }),
-    );
+    change(search.trim() ? withTables({ include, exclude }, found, isOn) : some.reduce(tickOne, { include, exclude }));
   }
   function onTick(node: Node) {
     const isOn = tickOf(node).checked !== true;
     if (node.kind === "schema") return tickSchemas([node], isOn);
-    if (node.kind === "table") return change(withTables({ include, exclude }, [node.table], isOn, tables));
+    if (node.kind === "table") return change(withTables({ include, exclude }, [node.table], isOn));
     const others = excludedColumns(draft, node.table).filter((name) => name !== node.column.name);
     change(withExcludedColumns(draft, node.table, isOn ? others : [...others, node.column.name]));
   }
@@ -111,7 +116,7 @@ function Picker({ making, tables, search }: { making: Making; tables: Discovered
     if (!keys.delete(key)) keys.add(key);
     setOpened({ search, keys });
   }
-  const whole = stateOf(schemas.flatMap((node) => node.tables));
+  const whole = stateOf(schemas);
 
   return (
     <div className={classes.split}>

@@ -71,7 +71,7 @@ export function draftOf(stream: Stream, known: Known): StreamDraft {
   };
 }
 
-export const nameOf = (draft: StreamDraft) => draft.name ?? `${draft.source}-to-${draft.destination}`.slice(0, 63);
+export const nameOf = (draft: StreamDraft) => draft.name ?? `${draft.source}-to-${draft.destination}`.slice(0, 60);
 
 export function targetOf(draft: StreamDraft, destination: End) {
   return documentOf(destination.type.stream_form, draft.target) as Schemas["NewStream"]["target"];

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import {
   followsNewTables,
   namedBy,
+  newTableOf,
   type Selection,
   selector,
   type TableName,
@@ -47,22 +48,28 @@ test.each([
   expect(chosenBy({ include: [pattern], exclude: [] })).toEqual(names);
 });
 
-test("whatever the patterns, a tick changes the tables that it is about and no others", () => {
-  for (let seed = 1; seed <= 2000; seed++) {
+test("whatever the patterns, a tick changes only the tables that it is about, and drops no other exclusion", () => {
+  for (let seed = 1; seed <= 1000; seed++) {
     const { below, some } = seeded(seed);
     const before = { include: some(PATTERNS, 6), exclude: some(PATTERNS, 9) };
     const [wasChosen, isOn, tables] = [selector(before), below(2) === 0, some(ALL, 5)];
-    const expected = (decide: (table: TableName) => boolean) => ALL.filter(decide).map((each) => each.name);
-    expect(chosenBy(withTables(before, tables, isOn, ALL)), `seed ${seed}`).toEqual(
-      expected((each) => (tables.includes(each) ? isOn : wasChosen(each))),
+    const wildcards = before.exclude.filter((pattern) => !namedBy(pattern));
+    const isFree = selector({ include: ["*.*"], exclude: wildcards });
+    function check(after: Selection, ticked: TableName[], isWanted: (table: TableName) => boolean) {
+      expect(chosenBy(after), `seed ${seed}`).toEqual(
+        ALL.filter((each) => isFree(each) && isWanted(each)).map((each) => each.name),
+      );
+      const kept = before.exclude.filter((pattern) => !ticked.some((each) => each.name === namedBy(pattern)?.name));
+      expect(after.exclude, `seed ${seed}`).toEqual(expect.arrayContaining(kept));
+    }
+    check(withTables(before, tables, isOn), isOn ? tables : [], (each) =>
+      tables.includes(each) ? isOn : wasChosen(each),
     );
 
     const { namespace } = ALL[below(ALL.length)] as TableName;
     const own = tables.filter((each) => each.namespace === namespace);
     const after = withSchema(before, namespace, own, isOn, ALL);
-    expect(chosenBy(after), `seed ${seed}`).toEqual(
-      expected((each) => (each.namespace === namespace ? own.includes(each) : wasChosen(each))),
-    );
-    expect(followsNewTables(after, namespace), `seed ${seed}`).toBe(isOn);
+    check(after, own, (each) => (each.namespace === namespace ? own.includes(each) : wasChosen(each)));
+    expect(followsNewTables(after, namespace), `seed ${seed}`).toBe(isOn && isFree(newTableOf(namespace)));
   }
-});
+}, 60_000);

@@ -70,27 +70,33 @@ export function selector({ include, exclude }: Selection): (table: TableName) =>
   return (table) => isIncluded(table) && !isExcluded(table);
 }
 
-export function followsNewTables(selection: Selection, namespace: string): boolean {
-  return selector(selection)({ name: ANY_NEW_TABLE, namespace, table: ANY_NEW_TABLE });
+export const newTableOf = (namespace: string): TableName => ({ name: ANY_NEW_TABLE, namespace, table: ANY_NEW_TABLE });
+export const followsNewTables = (selection: Selection, namespace: string) => selector(selection)(newTableOf(namespace));
+
+/** Finds the wildcard that excludes a table. It may guard tables yet to come, so no tick removes one. */
+export function barrier(exclude: string[]): (table: TableName) => string | undefined {
+  const wildcards = exclude
+    .filter((pattern) => !namedBy(pattern))
+    .map((pattern) => [pattern, matcher([pattern])] as const);
+  return (table) => wildcards.find(([, isMatched]) => isMatched(table))?.[0];
 }
 
-/** Selects or deselects these, and leaves each other table of `all` as it is. */
-export function withTables(selection: Selection, tables: TableName[], isOn: boolean, all: TableName[]): Selection {
-  const names = new Set(tables.map((table) => table.name));
+/** Selects or deselects these, as far as the excluding wildcards allow, and leaves each other table as it is. */
+export function withTables(selection: Selection, tables: TableName[], isOn: boolean): Selection {
+  const barrierOf = barrier(selection.exclude);
+  const free = tables.filter((table) => !barrierOf(table));
+  const names = new Set(free.map((table) => table.name));
   const others = (patterns: string[]) => patterns.filter((pattern) => !names.has(namedBy(pattern)?.name ?? ""));
   const namesOf = (some: TableName[]) => some.map((table) => table.name);
   if (!isOn) {
     const rest = { include: others(selection.include), exclude: selection.exclude };
-    return { ...rest, exclude: [...rest.exclude, ...namesOf(tables.filter(selector(rest)))] };
+    return { ...rest, exclude: [...rest.exclude, ...namesOf(free.filter(selector(rest)))] };
   }
-  // An exclusion always wins, so a wildcard that is in the way gives way to the names of its other tables.
-  const exclude = others(selection.exclude).flatMap((pattern) => {
-    const isMatched = matcher([pattern]);
-    if (namedBy(pattern) || !tables.some(isMatched)) return pattern;
-    return namesOf(all.filter((table) => isMatched(table) && !names.has(table.name)));
-  });
   const isIncluded = matcher(selection.include);
-  return { include: [...selection.include, ...namesOf(tables.filter((table) => !isIncluded(table)))], exclude };
+  return {
+    include: [...selection.include, ...namesOf(free.filter((table) => !isIncluded(table)))],
+    exclude: others(selection.exclude),
+  };
 }
 
 /** Has exactly `chosen` of this schema selected, and says whether tables that are created in it later will be. */
@@ -113,10 +119,7 @@ export function withSchema(
   const coversAll = (pattern: string) => followsNewTables({ include: [pattern], exclude: [] }, namespace);
   const shared = selection.include.filter((pattern) => !isOwn(pattern));
   const include = follows ? [...shared, ...(shared.some(coversAll) ? [] : [`${quoted(namespace)}.*`])] : apart(shared);
-  const exclude = selection.exclude
-    .filter((pattern) => !isOwn(pattern) || (follows && !namedBy(pattern)))
-    .flatMap((pattern) => (coversAll(pattern) ? apart([pattern]) : pattern));
   const names = new Set(chosen.map((table) => table.name));
   const unwanted = all.filter((table) => table.namespace === namespace && !names.has(table.name));
-  return withTables(withTables({ include, exclude }, chosen, true, all), unwanted, false, all);
+  return withTables(withTables({ include, exclude: selection.exclude }, chosen, true), unwanted, false);
 }

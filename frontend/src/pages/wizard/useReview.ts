@@ -1,5 +1,6 @@
 import { useDebouncedValue } from "@mantine/hooks";
 import { useMutation, useQuery } from "@tanstack/react-query";
+import { useEffect } from "react";
 import { useNavigate } from "react-router";
 import { ApiError, api, named, ok, unchanged } from "../../api/client";
 import { JOB, onRequest } from "../../api/queries";
@@ -11,7 +12,7 @@ import { type Making, nameOf, streamOf } from "./draft";
 const TYPING_MS = 500;
 
 /** The last step's validation and saving, which its panels and the wizard's buttons share. */
-export function useReview({ draft, source, destination, stored }: Making, isOpen: boolean, forget: () => void) {
+export function useReview({ draft, change, source, destination, stored }: Making, isOpen: boolean, forget: () => void) {
   const navigate = useNavigate();
   const body = isOpen && source && destination ? streamOf(draft, source, destination) : undefined;
   const name = nameOf(draft);
@@ -26,6 +27,12 @@ export function useReview({ draft, source, destination, stored }: Making, isOpen
   const badName = stored
     ? undefined
     : nameError(name, Boolean(namesakes.data?.items.some((each) => each.name === name)));
+  // A second stream between the same connections gets a number.
+  useEffect(() => {
+    const taken = namesakes.data?.items.map((each) => each.name) ?? [];
+    if (draft.name !== null || !taken.includes(name)) return;
+    change({ name: taken.map((_, index) => `${name}-${index + 2}`).find((each) => !taken.includes(each)) });
+  });
   // Under a name that is taken, the server would validate an edit of that stream.
   const canValidate = Boolean(body) && name === settledName && !badName && (Boolean(stored) || namesakes.isFetched);
   const validation = useQuery({
