@@ -45,6 +45,8 @@ def run_api(settings: Settings, *parts: processes.Part, migrating: bool = False)
             log_config=None,
             lifespan="off",
             timeout_graceful_shutdown=5,
+            # Past the 5 s of HTTP clients and the 60 s of proxies, or a request could meet a closing connection.
+            timeout_keep_alive=75,
             ws="none",
             forwarded_allow_ips=list(map(str, settings.trusted_proxies)),
             server_header=False,

@@ -1,6 +1,7 @@
 """`tailrace serve` and its data folder."""
 
 import re
+import socket
 import sqlite3
 import stat
 from contextlib import closing
@@ -58,6 +59,13 @@ def test_the_console_is_served_but_never_in_place_of_an_error_that_a_program_exp
     assert (answer("/"), answer("/nowhere", "text/html")) == ((200, "text/html"), (404, "text/html"))
     for path in ("/healthzz", "/api/v1/nowhere", "/assets/gone.js", "/assets/%2e%2e/%2e%2e/app.py", "/assets/%00"):
         assert answer(path) == (404, "application/problem+json"), path
+
+
+def test_an_idle_connection_outlasts_the_five_seconds_for_which_clients_reuse_one(tailrace):
+    with socket.create_connection(("127.0.0.1", tailrace.port), timeout=6) as client, pytest.raises(TimeoutError):
+        client.sendall(b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+        while client.recv(4096):
+            pass
 
 
 def test_the_first_start_prints_a_link_that_makes_one_admin(own_tailrace, tmp_path):
