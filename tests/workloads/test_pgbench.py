@@ -74,9 +74,9 @@ def test_pgbench_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrac
 
 
 @pytest.mark.timeout(900)
-def test_five_streams_run_at_once_on_default_settings(new_rig, own_tailrace, thinning):
+def test_several_streams_run_at_once_on_default_settings(new_rig, own_tailrace, thinning, full_size):
     tailrace = own_tailrace()
-    rigs = [new_rig(tailrace=tailrace) for _ in range(5)]
+    rigs = [new_rig(tailrace=tailrace) for _ in range(5 if full_size else 2)]
     for rig in rigs:
         initialize(rig, scale=1, thinning=thinning)
     with ExitStack() as traffic:
@@ -85,7 +85,7 @@ def test_five_streams_run_at_once_on_default_settings(new_rig, own_tailrace, thi
             rig.start()
         for rig in rigs:
             rig.wait(timeout=600)
-        assert len({rig.reader_pid() for rig in rigs}) == 5
+        assert len({rig.reader_pid() for rig in rigs}) == len(rigs)
     for rig in rigs:
         assert_copied(rig)
     assert "warning" not in rigs[0].log()
