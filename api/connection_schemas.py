@@ -4,12 +4,12 @@ from copy import copy
 from datetime import datetime
 from functools import cache, reduce
 from operator import or_
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast
 
 from fastapi import Body
-from pydantic import BaseModel, Field, SecretStr, create_model
+from pydantic import BaseModel, Field, create_model
 
-from tailrace.core.config import Name, Secret
+from tailrace.core.config import Name, Secret, inner_config, is_secret
 from tailrace.models.tables import Connection
 from tailrace.registry import CONNECTORS
 from tailrace.services import connections
@@ -29,17 +29,13 @@ def _literal(*values: str) -> Any:
     return cast(Any, Literal)[values]
 
 
-def _is_secret(annotation: object) -> bool:
-    return annotation is SecretStr or any(map(_is_secret, get_args(annotation)))
-
-
 def _shown_fields(config: type[BaseModel]) -> dict[str, Any]:
     def shown(annotation: Any) -> Any:
-        inner = next((a for a in get_args(annotation) if isinstance(a, type) and issubclass(a, BaseModel)), None)
+        inner = inner_config(annotation)
         return annotation if inner is None else _without_secrets(inner) | None
 
     fields = config.model_fields.items()
-    return {name: (shown(field.annotation), copy(field)) for name, field in fields if not _is_secret(field.annotation)}
+    return {name: (shown(field.annotation), copy(field)) for name, field in fields if not is_secret(field.annotation)}
 
 
 @cache

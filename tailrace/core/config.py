@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -48,6 +48,15 @@ class Config(BaseModel):
             for name in unknown[:_MOST_UNKNOWN_FIELDS]
         ]
         raise ValidationError.from_exception_data(cls.__name__, errors, hide_input=True)
+
+
+def is_secret(annotation: object) -> bool:
+    return annotation is SecretStr or any(map(is_secret, get_args(annotation)))
+
+
+def inner_config(annotation: object) -> type[Config] | None:
+    kinds = (annotation, *get_args(annotation))
+    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Config)), None)
 
 
 def advice_on(unknown: object, known: Collection[str]) -> str:

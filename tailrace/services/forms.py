@@ -1,10 +1,10 @@
 """A form for any of the connectors' settings, worked out from their JSON schema."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from tailrace.core.config import Config
+from tailrace.core.config import Config, inner_config, is_secret
 from tailrace.core.forms import CHOICES_KEY, FILE_KEY, Section
 from tailrace.core.schema import Json
 
@@ -52,7 +52,7 @@ def _field(config: type[Config], name: str, given: Json, definitions: Json) -> F
     declared = config.model_fields[name]
     schema = next((each for each in given.get("anyOf", ()) if each.get("type") != "null"), {}) | given
     schema = definitions.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
-    group = _inner_config(declared.annotation)
+    group = inner_config(declared.annotation)
     values = schema.get("enum") or ([schema["const"]] if "const" in schema else [])
     return FormField(
         name=name,
@@ -62,13 +62,8 @@ def _field(config: type[Config], name: str, given: Json, definitions: Json) -> F
         required=declared.is_required(),
         default=schema.get("default"),
         example=next(map(str, schema.get("examples", ())), None),
-        is_secret=schema.get("writeOnly", False),
+        is_secret=is_secret(declared.annotation),
         fixed_once_started=name in config.fixed_once_started,
         choices=[Choice(value=value, description=schema.get(CHOICES_KEY, {}).get(value)) for value in values],
         group=None if group is None else form_of(group),
     )
-
-
-def _inner_config(annotation: object) -> type[Config] | None:
-    kinds = (annotation, *get_args(annotation))
-    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Config)), None)

@@ -4,11 +4,11 @@ import re
 
 from pydantic import BaseModel, Field
 
+from tailrace.core.config import is_secret
 from tailrace.core.connector import PastedConnection
 from tailrace.core.refusals import InvalidError
 from tailrace.core.schema import Json
 from tailrace.registry import CONNECTORS
-from tailrace.services.forms import form_of
 
 SECRETS_FIELD = "secrets_from_url"
 LONGEST_URL = 4096
@@ -61,5 +61,5 @@ def with_secrets_from_url(type_name: str, document: Json) -> Json:
 
 
 def _secrets_in(type_name: str, found: PastedConnection) -> Json:
-    secret = {field.name for field in form_of(CONNECTORS[type_name].config).fields if field.is_secret}
+    secret = {name for name, field in CONNECTORS[type_name].config.model_fields.items() if is_secret(field.annotation)}
     return {name: value for name, value in found.fields.items() if name in secret}

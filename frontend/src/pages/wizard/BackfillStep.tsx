@@ -5,7 +5,7 @@ import { Advanced, FormSection } from "../../forms/SchemaForm";
 import { count, counted, duration, size } from "../../lib/format";
 import { ALERT_DEFAULTS, BACKFILL_DEFAULTS, filled, METHODS, MODES, modeOf } from "../streams/settings";
 import type { Making } from "./draft";
-import { useChosenTables } from "./queries";
+import { totalOf, useChosenTables } from "./queries";
 
 const GB = 1e9;
 const YEAR_SECONDS = 366 * 86_400;
@@ -16,16 +16,15 @@ export function BackfillStep({ making }: { making: Making }) {
   const setBackfill = (changes: typeof draft.backfill) => change({ backfill: { ...draft.backfill, ...changes } });
   const setAlerts = (changes: typeof draft.alerts) => change({ alerts: { ...draft.alerts, ...changes } });
   const chosen = useChosenTables(making);
-  const sum = (field: "estimated_rows" | "size_bytes") =>
-    chosen?.reduce((total, each) => total + (each[field] ?? 0), 0) ?? 0;
-  const [rows, limit] = [sum("estimated_rows"), backfill.max_rows_per_second];
+  const [rows, limit] = [totalOf(chosen, "estimated_rows"), backfill.max_rows_per_second];
   const differs = (key: string) => alerts[key as keyof typeof alerts] !== ALERT_DEFAULTS[key as keyof typeof alerts];
   return (
     <Panel>
       <FormSection
         title="What to copy"
         description={
-          chosen && `${counted(chosen.length, "table")}, about ${count(rows)} rows, ${size(sum("size_bytes"))}.`
+          chosen &&
+          `${counted(chosen.length, "table")}, about ${count(rows)} rows, ${size(totalOf(chosen, "size_bytes"))}.`
         }
       >
         <Cards

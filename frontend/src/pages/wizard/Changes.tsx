@@ -23,7 +23,7 @@ export function Changes({
   report: Schemas["DraftValidation"];
   stored: Stream;
 }) {
-  const wasChosen = selector({ include: stored.include ?? [], exclude: stored.exclude ?? [] });
+  const wasChosen = selector(stored);
   const joining = objects.flatMap(({ name }) => namedBy(name) ?? []).filter((table) => !wasChosen(table));
   return (
     <>

@@ -9,7 +9,7 @@ import { count, counted, short, size } from "../../lib/format";
 import type { Making } from "./draft";
 import { indexed, type Node, nodesOf, type SchemaNode } from "./nodes";
 import { Patterns } from "./Patterns";
-import { type Discovered, useChosenTables, useDiscovery } from "./queries";
+import { type Discovered, totalOf, useChosenTables, useDiscovery } from "./queries";
 import { barrier, newTableOf, type Selection, selector, withSchema, withTables } from "./selection";
 import { excludedColumns, SchemaSettings, TableSettings, withExcludedColumns } from "./TableSettings";
 import { type Tick, Tree } from "./Tree";
@@ -19,11 +19,12 @@ export function TablesStep({ making }: { making: Making }) {
   const discovery = useDiscovery(making);
   const chosen = useChosenTables(making) ?? [];
   const [search, setSearch] = useState("");
-  const sum = (field: "estimated_rows" | "size_bytes") => chosen.reduce((total, each) => total + (each[field] ?? 0), 0);
   const summary =
     discovery.data &&
     `${count(chosen.length)} of ${counted(discovery.data.length, "table")} selected` +
-      (sum("estimated_rows") ? `: about ${short(sum("estimated_rows"))} rows, ${size(sum("size_bytes"))}` : "");
+      (totalOf(chosen, "estimated_rows")
+        ? `: about ${short(totalOf(chosen, "estimated_rows"))} rows, ${size(totalOf(chosen, "size_bytes"))}`
+        : "");
   const actions = (
     <Group gap="xs">
       <SearchBox label="Search tables and columns" value={search} onChange={setSearch} />
@@ -67,10 +68,7 @@ function Picker({ making, tables, search }: { making: Making; tables: Discovered
   const nodes = useMemo(() => nodesOf(index, search, toggled), [index, search, toggled]);
   const isChosen = useMemo(() => selector({ include, exclude }), [include, exclude]);
   const barrierOf = useMemo(() => barrier(exclude), [exclude]);
-  const wasChosen = useMemo(
-    () => selector({ include: stored?.include ?? [], exclude: stored?.exclude ?? [] }),
-    [stored],
-  );
+  const wasChosen = useMemo(() => selector(stored), [stored]);
   const active = nodes.find((node) => node.key === activeKey) ?? nodes[0];
   if (!active) return <Empty icon={SearchX} title="No table or column matches" />;
 

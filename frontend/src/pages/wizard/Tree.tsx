@@ -5,6 +5,7 @@ import { type KeyboardEvent, type ReactNode, useId, useRef } from "react";
 import { Pill } from "../../components/Status";
 import { counted, short, size } from "../../lib/format";
 import type { Node } from "./nodes";
+import { totalOf } from "./queries";
 import classes from "./Tree.module.css";
 
 const ROW_PX = 34;
@@ -135,13 +136,11 @@ function cellsOf(node: Node): ReactNode[] {
     </>
   );
   if (node.kind === "schema") {
-    const sum = (field: "estimated_rows" | "size_bytes") =>
-      node.tables.reduce((total, each) => total + (each[field] ?? 0), 0);
     return [
       named(node.namespace),
       counted(node.tables.length, "table"),
-      short(sum("estimated_rows")),
-      size(sum("size_bytes")),
+      short(totalOf(node.tables, "estimated_rows")),
+      size(totalOf(node.tables, "size_bytes")),
     ];
   }
   const { table } = node;

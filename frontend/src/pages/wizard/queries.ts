@@ -11,6 +11,10 @@ export type Discovered = Schemas["DiscoveredTable"];
 const MOST_NAMED = 1000;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
+export function totalOf(tables: Discovered[] | undefined, field: "estimated_rows" | "size_bytes"): number {
+  return tables?.reduce((total, each) => total + (each[field] ?? 0), 0) ?? 0;
+}
+
 export function useDiscovery({ source }: Making) {
   const { name = "", etag } = source?.connection ?? {};
   return useQuery({

@@ -65,7 +65,7 @@ export function matcher(patterns: string[]): (table: TableName) => boolean {
     names.has(each.name) || wild.some((parts) => parts?.[0].matches(each.namespace) && parts[1].matches(each.table));
 }
 
-export function selector({ include, exclude }: Selection): (table: TableName) => boolean {
+export function selector({ include = [], exclude = [] }: Partial<Selection> = {}): (table: TableName) => boolean {
   const [isIncluded, isExcluded] = [matcher(include), matcher(exclude)];
   return (table) => isIncluded(table) && !isExcluded(table);
 }
