@@ -1,5 +1,6 @@
 """A throwaway PostgreSQL server on loopback."""
 
+import os
 import secrets
 import shutil
 import signal
@@ -34,12 +35,14 @@ _START_SECONDS = 60
 class PostgresServer:
     """Its superuser is `postgres`, with a random password. Leaving the `with` block deletes its data."""
 
-    def __init__(self, version: int = DEFAULT_VERSION, settings: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, version: int = DEFAULT_VERSION, settings: Mapping[str, str] | None = None, *, port: int | None = None
+    ) -> None:
         self.version = version
         self.programs = install("postgresql", version)
-        self.port = free_port()
+        self.port = port or free_port()
         self.password = secrets.token_hex(12)
-        self._settings = {**_DEFAULT_SETTINGS, "port": str(self.port), **(settings or {})}
+        self.settings = dict(settings or {})
         self._folder = Path(tempfile.mkdtemp(prefix="tailrace-postgresql-"))
         self.data_dir = self._folder / "data"
         self.log_path = self._folder / "server.log"
@@ -89,24 +92,38 @@ class PostgresServer:
 
     def crash(self) -> None:
         """Stops at once, with no checkpoint, so the next start replays the log."""
+        self._end(signal.SIGQUIT)
+
+    def stop(self) -> None:
+        """Disconnects clients and stops with a checkpoint."""
+        self._end(signal.SIGINT)
+
+    def _end(self, stop_signal: signal.Signals) -> None:
         if self._process is not None:
-            self._process.send_signal(signal.SIGQUIT)
+            self._process.send_signal(stop_signal)
             self._process.wait()
             self._process = None
 
-    def _create_cluster(self) -> None:
+    def _create_cluster(self, *initdb_options: str) -> None:
         password_file = self._folder / "password"
         password_file.write_text(self.password)
         password_file.chmod(0o644)
         options = ["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"]
+        self._run("initdb", "-D", self.data_dir, f"--pwfile={password_file}", *options, *initdb_options)
+        self._configure({**_DEFAULT_SETTINGS, "port": str(self.port), **self.settings})
+
+    def _run(self, program: str, *arguments: str | Path) -> None:
         result = subprocess.run(
-            [self.programs / "initdb", "-D", self.data_dir, f"--pwfile={password_file}", *options],
+            [self.programs / program, *arguments],
+            env={**os.environ, "PGPASSWORD": self.password},
             capture_output=True,
             text=True,
             cwd=self._folder,
             **self._run_as,
         )
         if result.returncode:
-            raise StartError(f"PostgreSQL's initdb failed:\n{result.stderr}")
+            raise StartError(f"PostgreSQL's {program} failed:\n{result.stderr or result.stdout}")
+
+    def _configure(self, settings: Mapping[str, str]) -> None:
         with (self.data_dir / "postgresql.conf").open("a") as config:
-            config.writelines(f"{name} = '{value}'\n" for name, value in self._settings.items())
+            config.writelines(f"{name} = '{value}'\n" for name, value in settings.items())
