@@ -1,7 +1,8 @@
 """Typed literals and query parameters, as exact DuckDB expressions."""
 
 import base64
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,21 @@ from tailrace.sandbox.bigquery.column_types import duckdb_type, interval_text, q
 from tailrace.sandbox.bigquery.errors import InvalidQuery, Unimplemented
 from tailrace.sandbox.bigquery.schema import Field, canonical_type
 
+# Every other type is cast from its text.
+_FROM_TEXT = {
+    "BIGNUMERIC": "row(split_part({0}, ' ', 1), split_part({0}, ' ', 2))",
+    "BYTES": "unhex({0})",
+    "GEOGRAPHY": "row({0})",
+    "DATE": "DATE '1970-01-01' + CAST({0} AS INTEGER)",
+    "TIME": "make_timestamp(CAST({0} AS BIGINT))",
+    "DATETIME": "make_timestamp(CAST({0} AS BIGINT))",
+    "TIMESTAMP": "make_timestamptz(CAST({0} AS BIGINT))",
+}
+
 
 def literal_sql(text: str, type_name: str) -> str:
     field = Field("", type_name)
-    try:
-        return f"CAST({_untyped_sql(text, field)} AS {duckdb_type(field)})"
-    except ValueError as error:
-        raise InvalidQuery(f"Invalid {type_name} value: {error}") from None
+    return _from_text_sql(quote_text(_checked_text(text, field)), field)
 
 
 def parameter_sql(parameter: Mapping[str, Any]) -> str:
@@ -36,8 +45,10 @@ def _parameter_field(name: str, declared: Mapping[str, Any]) -> Field:
 def _value_sql(value: Mapping[str, Any] | None, field: Field) -> str:
     value = value or {}
     if field.mode == "REPEATED":
-        element = replace(field, mode="NULLABLE")
-        sql = f"[{', '.join(_value_sql(item, element) for item in value.get('arrayValues') or ())}]"
+        element, items = replace(field, mode="NULLABLE"), value.get("arrayValues") or ()
+        if not field.fields:
+            return _array_sql(items, element)
+        sql = f"[{', '.join(_value_sql(item, element) for item in items)}]"
     elif members := value.get("structValues"):
         pairs = (f"{quote_name(m.name)}: {_value_sql(members.get(m.name), m)}" for m in field.fields)
         sql = f"{{{', '.join(pairs)}}}"
@@ -48,35 +59,55 @@ def _value_sql(value: Mapping[str, Any] | None, field: Field) -> str:
     return f"CAST({sql} AS {duckdb_type(field)})"
 
 
-def _untyped_sql(text: str, field: Field) -> str:
+def _array_sql(items: Sequence[Mapping[str, Any] | None], element: Field) -> str:
+    """One JSON literal, since DuckDB takes seconds to bind thousands of expressions."""
+    texts = ((item or {}).get("value") for item in items)
+    canonical = json.dumps([None if text is None else _checked_text(str(text), element) for text in texts])
+    value = f"CASE WHEN item IS NOT NULL THEN {_from_text_sql('item', element)} END"
+    return f"""list_transform(from_json({quote_text(canonical)}, '["VARCHAR"]'), lambda item: {value})"""
+
+
+def _from_text_sql(text_sql: str, field: Field) -> str:
+    return f"CAST({_FROM_TEXT.get(field.type, '{0}').format(text_sql)} AS {duckdb_type(field)})"
+
+
+def _checked_text(text: str, field: Field) -> str:
+    try:
+        return _canonical_text(text, field)
+    except ValueError as error:
+        raise InvalidQuery(f"Invalid {field.type} value: {error}") from None
+
+
+def _canonical_text(text: str, field: Field) -> str:
+    """The form that `_FROM_TEXT` reads."""
     match field.type:
         case "BOOLEAN" if text.lower() in ("true", "false"):
             return text
         case "INTEGER":
             return str(int(text, 16 if "x" in text.lower() else 10))
         case "FLOAT":
-            return f"'{float(text)!r}'"
+            return repr(float(text))
         case "NUMERIC":
-            return f"'{values.fit_decimal(values.parse_decimal(text), field)}'"
+            return values.fit_decimal(values.parse_decimal(text), field)
         case "BIGNUMERIC":
             number = values.fit_decimal(values.parse_decimal(text), field)
-            return f"row('{values.bignumeric_order(number)}', '{number}')"
+            return f"{values.bignumeric_order(number)} {number}"
         case "STRING":
-            return quote_text(text)
+            return text
         case "BYTES":
-            return f"unhex('{base64.b64decode(text, validate=True).hex()}')"
+            return base64.b64decode(text, validate=True).hex()
         case "JSON":
-            return quote_text(documents.normalize_json(text))
+            return documents.normalize_json(text)
         case "GEOGRAPHY":
-            return f"row({quote_text(documents.check_geography(text))})"
+            return documents.check_geography(text)
         case "DATE":
-            return f"DATE '1970-01-01' + {values.parse_date(text)}"
+            return str(values.parse_date(text))
         case "TIME":
-            return f"make_timestamp({values.parse_time(text)})"
+            return str(values.parse_time(text))
         case "DATETIME":
-            return f"make_timestamp({values.parse_datetime(text)})"
+            return str(values.parse_datetime(text))
         case "TIMESTAMP":
-            return f"make_timestamptz({values.parse_timestamp(text)})"
+            return str(values.parse_timestamp(text))
         case "INTERVAL":
-            return f"'{interval_text(values.parse_interval(text))}'"
+            return interval_text(values.parse_interval(text))
     raise ValueError(f"cannot parse {text[:100]!r}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlglot
 from sqlglot import TokenType, exp
+from sqlglot.dialects.bigquery import BigQuery
 
 from tailrace.sandbox.bigquery.errors import InvalidQuery, Unimplemented
 from tailrace.sandbox.bigquery.names import DatasetId, TableId
@@ -50,13 +51,24 @@ class Scope:
         return DatasetId(project[0] if project else self.project, dataset)
 
 
+class _Parser(BigQuery.parser_class):  # type: ignore[valid-type,misc]
+    """sqlglot reads only one RENAME COLUMN in a statement."""
+
+    def _parse_alter_table_rename(self) -> Any:
+        renames = [super()._parse_alter_table_rename()]
+        while self._match_pair(TokenType.COMMA, TokenType.RENAME):
+            renames.append(super()._parse_alter_table_rename())
+        return renames if all(renames) else None
+
+
 def parse_statement(sql: str) -> Any:
     """Positional parameters come out named by their position, from `@_0`."""
     try:
         marks = [token for token in sqlglot.tokenize(sql, "bigquery") if token.token_type == TokenType.PLACEHOLDER]
         for position, mark in reversed(list(enumerate(marks))):
             sql = f"{sql[: mark.start]}@_{position} {sql[mark.end + 1 :]}"
-        statements = [s for s in sqlglot.parse(sql, read="bigquery") if s and not isinstance(s, exp.Semicolon)]
+        parsed = _Parser(dialect="bigquery").parse(sqlglot.tokenize(sql, "bigquery"), sql)
+        statements = [s for s in parsed if s and not isinstance(s, exp.Semicolon)]
     except sqlglot.errors.SqlglotError as error:
         raise InvalidQuery(f"Syntax error: {str(error).splitlines()[0]}") from None
     if not statements:

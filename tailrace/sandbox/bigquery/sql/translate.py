@@ -129,6 +129,12 @@ def _rewrite(node: Any) -> Any:
         if node.unit.sql().upper() != "YEAR TO SECOND":
             raise Unimplemented(f"INTERVAL literals from {node.unit.sql()}")
         return _raw(literal_sql(node.this.name, "INTERVAL"))
+    if isinstance(node, exp.In) and (unnest := node.args.get("unnest")):
+        # As a subquery it is a hash join, where sqlglot's translation searches the array for each row.
+        elements = exp.select(exp.Anonymous(this=_raw("unnest"), expressions=unnest.expressions))
+        return exp.In(this=node.this, query=elements.subquery(copy=False))
+    if isinstance(node, exp.CountIf):
+        return exp.Count(this=exp.case().when(node.this, "1"))  # DuckDB's own gives NULL for no rows
     if isinstance(node, exp.Div):
         zero = node.expression.copy().eq(0)
         return exp.case().when(zero, _raw("error('division by zero')")).else_(node.copy())
