@@ -222,6 +222,17 @@ class Scratch:
         resource = {"tableReference": reference, "schema": {"fields": list(fields)}, **properties}
         return self.rest.create_table(bigquery.Table.from_api_repr(resource))
 
+    def row_policies(self, table: str) -> list[dict]:
+        return self.rest._connection.api_request("GET", self._row_policies_path(table)).get("rowAccessPolicies", [])
+
+    def add_row_policy(self, table: str, name: str, predicate: str) -> dict:
+        reference = {"projectId": self.rest.project, "datasetId": self.name, "tableId": table, "policyId": name}
+        policy = {"rowAccessPolicyReference": reference, "filterPredicate": predicate}
+        return self.rest._connection.api_request("POST", self._row_policies_path(table), data=policy)
+
+    def _row_policies_path(self, table: str) -> str:
+        return f"/projects/{self.rest.project}/datasets/{self.name}/tables/{table}/rowAccessPolicies"
+
     def create_stream(self, table: str, kind: str = "BUFFERED") -> str:
         parent = self.stream(table).removesuffix("/streams/_default")
         return self.write.create_write_stream(parent=parent, write_stream={"type_": kind}, retry=None).name

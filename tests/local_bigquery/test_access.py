@@ -4,10 +4,12 @@ import re
 
 import pytest
 from google.api_core import exceptions
+from google.api_core.iam import Policy
 from google.cloud import bigquery
 
 EVERYTHING = {
-    "jobs.create",
+    *("jobs.create", "tables.getIamPolicy", "tables.setIamPolicy"),
+    *(f"rowAccessPolicies.{verb}" for verb in ("list", "create", "setIamPolicy")),
     *(f"datasets.{verb}" for verb in ("create", "get", "update", "delete")),
     *(f"tables.{verb}" for verb in ("create", "get", "list", "update", "delete", "getData", "updateData")),
 }
@@ -34,6 +36,13 @@ def test_each_call_needs_its_permissions_and_no_others(server, local, fired):
         ({"jobs.create", "tables.getData"}, lambda: local.query("SELECT * FROM t")),
         ({"jobs.create", "tables.updateData"}, lambda: local.query("INSERT t VALUES (1)")),
         ({"jobs.create", "tables.get", "tables.update"}, lambda: local.query("ALTER TABLE t ADD COLUMN a INT64")),
+        ({"tables.getIamPolicy"}, lambda: rest.get_iam_policy(table)),
+        ({"tables.setIamPolicy"}, lambda: rest.set_iam_policy(table, Policy())),
+        ({"rowAccessPolicies.list"}, lambda: local.row_policies("t")),
+        (
+            {"rowAccessPolicies.create", "rowAccessPolicies.setIamPolicy", "tables.getData"},
+            lambda: local.add_row_policy("t", "p", "id > 0"),
+        ),
         ({"tables.delete"}, lambda: rest.delete_table(table)),
     ]
     for needed, call in calls:
@@ -78,3 +87,32 @@ def test_recent_queries_are_listed_with_their_labels_and_cap(server, local):
         {"query": "SELECT 2", "labels": {"a": "b"}, "maximum_bytes_billed": 10**8},
         {"query": "SELECT 3", "labels": {}, "maximum_bytes_billed": None},
     ]
+
+
+def test_policy_tags_are_kept_and_not_enforced(local):
+    tags = {"names": ["projects/p/locations/us/taxonomies/1/policyTags/2"]}
+    local.create_table("t", [{"name": "a", "type": "INT64", "policyTags": tags}])
+    local.query("ALTER TABLE t RENAME COLUMN a TO b")
+    table = local.rest.get_table(local.table_id("t"))
+    assert (table.schema[0].policy_tags.to_api_repr(), local.query("SELECT b FROM t")) == (tags, [])
+    table.schema = [bigquery.SchemaField("b", "INT64", policy_tags=bigquery.PolicyTagList())]
+    assert local.rest.update_table(table, ["schema"]).schema[0].policy_tags is None
+    with pytest.raises(exceptions.BadRequest, match="one policy tag"):
+        local.create_table("u", [{"name": "a", "type": "INT64", "policyTags": {"names": tags["names"] * 2}}])
+
+
+def test_policies_go_with_their_table(local):
+    local.query("CREATE TABLE t (id INT64)")
+    table = local.table_id("t")
+    policy = local.rest.get_iam_policy(table)
+    policy.bindings = [{"role": "roles/bigquery.dataViewer", "members": {"user:a@example.com"}}]
+    local.rest.set_iam_policy(table, policy)
+    assert local.rest.get_iam_policy(table)["roles/bigquery.dataViewer"] == {"user:a@example.com"}
+    with pytest.raises(exceptions.Conflict, match="concurrent"):
+        local.rest.set_iam_policy(table, policy)
+    added = local.add_row_policy("t", "positive", "id > 0")
+    assert (local.row_policies("t"), added["filterPredicate"]) == ([added], "id > 0")
+    with pytest.raises(exceptions.Conflict):
+        local.add_row_policy("t", "positive", "id > 1")
+    local.query("CREATE OR REPLACE TABLE t (id INT64)")
+    assert (local.rest.get_iam_policy(table).bindings, local.row_policies("t")) == ([], [])

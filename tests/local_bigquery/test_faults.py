@@ -3,7 +3,8 @@
 import pytest
 from google.api_core import exceptions
 
-from tests.local_bigquery.support import CDC_FIELDS, upsert
+from tests.local_bigquery.support import CDC_FIELDS, delete, upsert
+from tests.support.waiting import eventually
 
 FIELDS = {"id": "int64"}
 READ = "SELECT id FROM t ORDER BY id"
@@ -81,7 +82,7 @@ def test_held_appends_are_stored_only_once_released(server, local):
     assert local.query(READ) == [(1,), (2,)]
 
 
-def test_stale_reads_are_as_old_as_max_staleness_allows(server, local):
+def test_stale_reads_are_as_old_as_max_staleness_allows(server, local, fired):
     connection = local.connect("t", {"id": "int64", "v": "string", **CDC_FIELDS})
     server.set_faults(stale_reads=True)
     connection.append(upsert("1", id=1, v="first"))
@@ -95,6 +96,69 @@ def test_stale_reads_are_as_old_as_max_staleness_allows(server, local):
     assert local.query("SELECT v FROM t") == [("second",)]
     server.set_faults()
     assert local.query("SELECT v FROM t") == [("third",)]
+    assert fired("stale_reads") == 2
+
+
+def test_nothing_applies_a_change_before_a_stale_read_would(server, local, fired):
+    local.query("ALTER TABLE t SET OPTIONS (max_staleness = INTERVAL 15 MINUTE)")
+    connection = local.connect("t", {"id": "int64", **CDC_FIELDS})
+    server.set_faults(stale_reads=True)
+    connection.append(delete("1", id=1))
+    server.advance_clock(2 * 86_400 - 60)
+    connection.append(upsert("1", id=2))
+    for key in (3, 4):  # these appends find the delete old enough to forget
+        server.advance_clock(400)
+        connection.append(upsert("1", id=key))
+    table = local.rest.get_table(local.table_id("t"))
+    assert (table.num_rows, list(local.rest.list_rows(table)), local.query(READ)) == (0, [], [])
+    server.advance_clock(900)
+    connection.append(upsert("0", id=1))
+    assert local.query(READ) == [(2,), (3,), (4,)]
+    server.advance_clock(900)
+    assert (local.query(READ), fired("stale_reads")) == ([(1,), (2,), (3,), (4,)], 2)
+
+
+@pytest.mark.parametrize(
+    ("fault", "counter"), [("hold_appends", "hold_appends"), ("append_delay_seconds", "append_delay")]
+)
+def test_a_waiting_append_is_stored_after_its_client_has_gone(server, local, fired, fault, counter):
+    server.set_faults(late_appends_seconds=0.05, **{fault: True if fault == "hold_appends" else 3600})
+    local.connect("t", FIELDS).send({"id": 1})
+    local.connect_stream(local.create_stream("t", "COMMITTED"), FIELDS).send({"id": 2})
+    eventually(lambda: fired(counter) == 2)
+    assert local.query(READ) == []
+    local.close_connections()
+    eventually(lambda: fired("late_appends"))
+    assert (local.query(READ), fired("late_appends")) == ([(1,)], 1)
+
+
+def test_a_result_can_be_too_large(server, local, fired):
+    local.query("INSERT t VALUES (1, REPEAT('x', 2000))")
+    server.set_faults(dataset=local.name, max_response_bytes=1000)
+    with pytest.raises(exceptions.Forbidden, match="Response too large") as refusal:
+        local.query("SELECT v FROM t")
+    assert refusal.value.errors[0]["reason"] == "responseTooLarge"
+    assert local.rest.query("SELECT v FROM t", local.config()).error_result["reason"] == "responseTooLarge"
+    assert (local.query(READ), fired("max_response_bytes")) == ([(1,)], 2)
+
+
+def test_expired_results_are_not_found(server, local):
+    of_table, other = (local.rest.query(sql, local.config()).job_id for sql in (READ, "SELECT 1"))
+
+    def statuses():
+        return [server.http.get(f"/bigquery/v2/projects/local/queries/{job}").status_code for job in (of_table, other)]
+
+    server.http.post("/sandbox/expire-results", json={"dataset": local.name}).raise_for_status()
+    assert statuses() == [404, 200]
+    server.http.post("/sandbox/expire-results").raise_for_status()
+    assert statuses() == [404, 404]
+
+
+def test_queries_that_read_a_table_are_counted(server, local):
+    local.create_table("v", view={"query": f"SELECT * FROM {local.name}.t", "useLegacySql": False})
+    for sql in ("INSERT t (id) VALUES (1)", "SELECT * FROM t, t AS u", "SELECT * FROM v", "DELETE t WHERE TRUE"):
+        local.query(sql)
+    assert [server.stats()["tables"][local.table_id(name)]["scans"] for name in "tv"] == [3, 1]
 
 
 def test_a_lower_request_limit_and_the_tables_counters(server, local):

@@ -43,6 +43,9 @@ def test_everything_acknowledged_survives_a_restart(start, stop_signal, exit_cod
     server.http.put("/bigquery/v2/projects/local/datasets/d/tables/t", json=table).raise_for_status()
     connection.append(upsert("6", id=1, v=-0.0))
     before = scratch.rest.get_table("d.t")
+    policy = scratch.rest.get_iam_policy("d.t")
+    policy["roles/bigquery.dataViewer"] = {"user:a@example.com"}
+    policies = scratch.rest.set_iam_policy("d.t", policy).to_api_repr(), [scratch.add_row_policy("t", "p", "id > 0")]
     connection.append(upsert("5", id=4, v=0.0))
     assert server.stop(stop_signal) == exit_code
     scratch.close_connections()
@@ -50,6 +53,7 @@ def test_everything_acknowledged_survives_a_restart(start, stop_signal, exit_cod
     server, scratch = start()
     after = scratch.rest.get_table("d.t")
     assert (after.schema, after.etag) == (before.schema, before.etag)
+    assert (scratch.rest.get_iam_policy("d.t").to_api_repr(), scratch.row_policies("t")) == policies
     with pytest.raises(BadRequest, match="CDC"):
         scratch.query("DELETE t WHERE TRUE")
     scratch.connect("t", FIELDS).append(upsert("5", id=1, v=9.0), upsert("4", id=3), upsert("5", id=4, v=4.0))

@@ -1,7 +1,10 @@
 """Views, through the REST API."""
 
+from datetime import UTC, datetime
+
 import pytest
 from google.api_core import exceptions
+from google.cloud import bigquery
 
 
 def create_view(scratch, sql, name="v"):
@@ -54,3 +57,40 @@ def test_a_view_is_not_a_table(bq):
             bq.query(sql)
     with pytest.raises(exceptions.BadRequest, match="VIEW"):
         list(bq.rest.list_rows(view))
+
+
+def test_a_view_follows_renames_and_is_listed_with_its_labels(bq):
+    bq.query("CREATE TABLE t (a INT64)")
+    bq.query("INSERT t VALUES (1)")
+    view = create_view(bq, f"SELECT * FROM {bq.name}.t")
+    bq.query("ALTER TABLE t RENAME COLUMN a TO b")
+    assert bq.query("SELECT b FROM v") == [(1,)]
+    view.labels = {"owner": "me"}
+    bq.rest.update_table(view, ["labels"])
+    table = bq.rest.get_table(bq.table_id("t"))
+    table.expires = datetime(2100, 1, 1, tzinfo=UTC)
+    bq.rest.update_table(table, ["expires"])
+    listed = [(t.table_type, t.labels, t.expires, t.created) for t in bq.rest.list_tables(bq.name, page_size=1000)]
+    assert listed == [("TABLE", {}, table.expires, table.created), ("VIEW", {"owner": "me"}, None, view.created)]
+
+
+def test_the_latest_rows_since_a_truncate(bq):
+    bq.query("CREATE TABLE t (k INT64, s STRUCT<op STRING, sequence STRING>)")
+    table = f"{bq.name}.t"
+    latest = (
+        f"SELECT k, s.sequence FROM {table} WHERE s.sequence > "
+        f"(SELECT IFNULL(MAX(s.sequence), '') FROM {table} WHERE s.op = 'truncate') "
+        "QUALIFY ROW_NUMBER() OVER (PARTITION BY k ORDER BY s.sequence DESC) = 1"
+    )
+    create_view(bq, latest)
+    connection = bq.connect("t", {"k": "int64", "s": {"op": "string", "sequence": "string"}})
+    for changes, expected in (
+        ([(1, "insert", "1"), (1, "update", "2"), (2, "insert", "3")], [(1, "2"), (2, "3")]),
+        ([(None, "truncate", "4"), (2, "insert", "5")], [(2, "5")]),
+    ):
+        connection.append(*({"k": k, "s": {"op": op, "sequence": at}} for k, op, at in changes))
+        assert sorted(bq.query(latest)) == sorted(bq.query("SELECT * FROM v")) == expected
+    connection.append({"k": 3})
+    below = bigquery.ScalarQueryParameter("below", "STRING", "2")
+    assert bq.query("SELECT COUNTIF(IFNULL(s.sequence, '') < @below), COUNTIF(NULL > k) FROM t", below) == [(2, 0)]
+    assert bq.query("SELECT COUNTIF(k > 0) FROM t WHERE k < 0") == [(0,)]

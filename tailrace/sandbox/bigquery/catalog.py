@@ -50,6 +50,14 @@ class CreatedStream:
     is_finalized: bool = False
 
 
+@dataclass(frozen=True)
+class Access:
+    """Who may read a table, in REST form. It is kept, and never enforced."""
+
+    iam_policy: Resource = field(default_factory=lambda: {"etag": "ACAB"})
+    row_policies: dict[str, Resource] = field(default_factory=dict)
+
+
 @dataclass
 class Table:
     id: TableId
@@ -60,6 +68,7 @@ class Table:
     recent_updates: deque[float] = field(default_factory=deque)
     replaced_schemas: list[tuple[float, Schema]] = field(default_factory=list)
     streams: dict[str, CreatedStream] = field(default_factory=dict)
+    access: Access = field(default_factory=Access)
     dropped: bool = False
 
     def has_expired(self, now: float) -> bool:

@@ -32,6 +32,7 @@ class Database:
         # From here on, no query can read a file or an address.
         self._root.execute("SET GLOBAL enable_external_access = false")
         self._root.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._root.execute("SET GLOBAL arrow_large_buffer_size = true")  # 32-bit offsets end at 2 GB of text
         self._root.execute("CREATE TABLE IF NOT EXISTS records (kind VARCHAR, key VARCHAR, body VARCHAR)")
         self._root.execute("CREATE SEQUENCE IF NOT EXISTS dml_ordinals INCREMENT BY -1")
         self._threads = threading.local()

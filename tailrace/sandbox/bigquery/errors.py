@@ -45,6 +45,15 @@ class AccessDenied(ApiError):
         self.permission = permission
 
 
+class ResponseTooLarge(ApiError):
+    http_status, reason, status = 403, "responseTooLarge", "PERMISSION_DENIED"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Response too large to return. Consider specifying a destination table in your job configuration."
+        )
+
+
 class NotFound(ApiError):
     http_status, reason, status = 404, "notFound", "NOT_FOUND"
 
@@ -57,6 +66,10 @@ class Duplicate(ApiError):
 
     def __init__(self, what: str) -> None:
         super().__init__(f"Already Exists: {what}")
+
+
+class Aborted(ApiError):
+    http_status, reason, status = 409, "aborted", "ABORTED"
 
 
 class PreconditionFailed(ApiError):

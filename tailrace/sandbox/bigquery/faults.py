@@ -24,7 +24,9 @@ class Faults(BaseModel):
     idle_abort_seconds: PositiveFloat = 600
     append_delay_seconds: NonNegativeFloat = 0
     hold_appends: bool = False
+    late_appends_seconds: NonNegativeFloat = 0
     stale_reads: bool = False
+    max_response_bytes: NonNegativeInt | None = None
     query_bytes: NonNegativeInt = 10 << 20  # the least that BigQuery bills for reading a table
     max_request_bytes: int = Setting(default=MAX_REQUEST_BYTES, gt=0, le=MAX_REQUEST_BYTES)
     reject_rows_containing: str | None = Setting(default=None, min_length=1)

@@ -16,7 +16,7 @@ _TYPES = {
     *("NUMERIC", "BIGNUMERIC", "STRING", "BYTES", "TIME", "INTERVAL", "JSON", "GEOGRAPHY", "RANGE"),
 }
 _DECIMAL_LIMITS = {"NUMERIC": (29, 9), "BIGNUMERIC": (38, 38)}  # whole digits, decimals
-_FIELD_KEYS = {"name", "type", "mode", "fields", "description", "maxLength", "precision", "scale"}
+_FIELD_KEYS = {"name", "type", "mode", "fields", "description", "maxLength", "precision", "scale", "policyTags"}
 _MAX_COLUMNS = 10_000
 _MAX_NESTING = 15
 
@@ -33,6 +33,7 @@ class Field:
     scale: int | None = None
     range_element: str | None = None
     default: str | None = None  # in GoogleSQL
+    policy_tags: tuple[str, ...] = ()
 
     def resource(self) -> dict[str, Any]:
         parameters = {"maxLength": self.max_length, "precision": self.precision, "scale": self.scale}
@@ -46,6 +47,8 @@ class Field:
             resource["defaultValueExpression"] = self.default
         if self.range_element:
             resource["rangeElementType"] = {"type": self.range_element}
+        if self.policy_tags:
+            resource["policyTags"] = {"names": list(self.policy_tags)}
         return resource
 
 
@@ -134,6 +137,7 @@ def _parse_field(resource: Mapping[str, Any], depth: int) -> Field:
         scale=_optional_int(resource.get("scale")),
         range_element=(resource.get("rangeElementType") or {}).get("type"),
         default=resource.get("defaultValueExpression") or None,
+        policy_tags=tuple((resource.get("policyTags") or {}).get("names") or ()),
     )
     check_column_name(field.name)
     if field.type not in _TYPES:
@@ -148,6 +152,8 @@ def _parse_field(resource: Mapping[str, Any], depth: int) -> Field:
         raise Invalid(f"Field {field.name}: the description is longer than 1024 characters")
     if field.default and depth:
         raise Invalid(f"Field {field.name}: only a top-level field can have a default value")
+    if len(field.policy_tags) > (0 if field.fields else 1):
+        raise Invalid(f"Field {field.name}: a column takes at most one policy tag, and a RECORD none")
     _check_parameters(field)
     return field
 

@@ -15,6 +15,9 @@ FaultName = Literal[
     "idle_abort",
     "append_delay",
     "hold_appends",
+    "late_appends",
+    "stale_reads",
+    "max_response_bytes",
     "rate_limit",
     "reject_rows_containing",
     "lose_flush_acks",
@@ -23,7 +26,7 @@ FaultName = Literal[
     "max_connections",
     "permissions",
 ]
-TableCall = Literal["metadata_updates", "streams_created", "flushes", "reads"]
+TableCall = Literal["metadata_updates", "streams_created", "flushes", "reads", "scans"]
 
 _TABLE_COUNTERS = ("appends", "rows", "largest_request_bytes", *get_args(TableCall))
 

@@ -34,6 +34,7 @@ class TableStore:
         self._database = database
         self._applied = applied  # the ordinal of the last applied change; None until the first CDC row
         self._last_ordinal = 0
+        self._last_ordinal_at_apply = 0
         self._oldest_tombstone: float | None = None
         self._next_expiry = 0.0
 
@@ -71,7 +72,9 @@ class TableStore:
         self._database.delete_record("applied", self.name)
 
     def alter(self, old: Schema, new: Schema, renames: Mapping[str, str]) -> None:
-        actions = [f"RENAME {quote_name(name)} TO {quote_name(to)}" for name, to in renames.items()]
+        # By way of spare names, since columns may swap theirs.
+        actions = [f'RENAME {quote_name(name)} TO "$renamed{place}"' for place, name in enumerate(renames)]
+        actions += [f'RENAME "$renamed{place}" TO {quote_name(to)}' for place, to in enumerate(renames.values())]
         remaining = {renames.get(field.name, field.name): field for field in old}
         for field in new:
             column, before = quote_name(field.name), remaining.pop(field.name, None)
@@ -136,11 +139,10 @@ class TableStore:
         """Applies every pending change, or only those that had arrived by the given time."""
         if self._applied is None or self._applied == self._last_ordinal:
             return
-        through = self._last_ordinal
+        through = self._last_ordinal_at_apply = self._last_ordinal
         if ingested_by is not None:
             (last,) = self._one_row(
-                f'SELECT max("$ordinal") FROM {self.name} '
-                f'WHERE "$ordinal" > {self._applied} AND "$ingested" <= {ingested_by!r}'
+                f'SELECT max("$ordinal") FROM {self.name} WHERE {self._pending()} AND "$ingested" <= {ingested_by!r}'
             )
             if last is None:
                 return
@@ -164,15 +166,23 @@ class TableStore:
             self._database.put_record("applied", self.name, through)
         self._applied = through
 
+    def has_pending_changes(self) -> bool:
+        if self._applied in (None, self._last_ordinal):
+            return False
+        return bool(self._one_row(f"SELECT count(*) FROM {self.name} WHERE {self._pending()}")[0])
+
     def has_backlog(self) -> bool:
-        return self._applied is not None and self._last_ordinal - self._applied > _MAX_PENDING_CHANGES
+        """Changes that the last apply had to leave do not count, or every append would start another."""
+        if self._applied is None:
+            return False
+        return self._last_ordinal - max(self._applied, self._last_ordinal_at_apply) > _MAX_PENDING_CHANGES
 
     def has_expired_tombstones(self, now: float) -> bool:
         oldest = self._oldest_tombstone
         return oldest is not None and oldest < now - TOMBSTONE_SECONDS and now >= self._next_expiry
 
-    def expire_tombstones(self, key: tuple[str, ...], now: float) -> None:
-        self.apply(key)  # what arrived while a delete was remembered must still lose to it
+    def expire_tombstones(self, now: float) -> None:
+        """Apply first: what arrived while a delete was remembered must still lose to it."""
         self._database.cursor.execute(
             f'DELETE FROM {self.name} WHERE "$change" = {Change.DELETE} AND "$ingested" < {now - TOMBSTONE_SECONDS!r}'
         )
@@ -211,6 +221,9 @@ class TableStore:
         filled = ", ".join(_or_default(field) for field in batch.defaulted if field.name in batch.columns)
         columns = f"* REPLACE ({filled})" if filled else "*"
         self._database.cursor.execute(f"INSERT INTO {name} BY NAME SELECT {columns} FROM batch")
+
+    def _pending(self) -> str:
+        return f'"$ordinal" > {self._applied} AND "$change" != {Change.INSERT}'
 
     def _visible(self) -> str:
         applied_upsert = f'"$change" = {Change.UPSERT} AND "$ordinal" <= {self._applied or 0}'

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from tailrace.sandbox.bigquery.catalog import CreatedStream, Dataset, Table, Version, new_token
+from tailrace.sandbox.bigquery.catalog import Access, CreatedStream, Dataset, Table, Version, new_token
 from tailrace.sandbox.bigquery.database import Clock, Database
 from tailrace.sandbox.bigquery.definitions import DatasetDefinition, TableDefinition
 from tailrace.sandbox.bigquery.errors import Duplicate, InUse, Invalid, NotFound, RateLimited
@@ -27,6 +27,7 @@ class Warehouse:
     """
 
     def __init__(self, path: Path) -> None:
+        self.folder = path.parent
         self.database = Database(path)
         self.clock = Clock(self.database)
         self.stats = Stats()
@@ -127,11 +128,17 @@ class Warehouse:
             table.definition, table.version = definition, version
         self.stats.count_call(table.id, "metadata_updates")
 
+    def set_access(self, table: Table, access: Access) -> None:
+        with self.database.transaction():
+            self.database.put_record("access", table.store.name, vars(access))
+        table.access = access
+
     def drop_table(self, table: Table) -> None:
         with table.lock:
             with self.database.transaction():
                 table.store.drop()
                 self.database.delete_record("table", table.store.name)
+                self.database.delete_record("access", table.store.name)
                 self.database.delete_records("stream", prefix=f"{table.store.name}/")
             table.dropped = True
             del self._tables[table.id]
@@ -139,9 +146,9 @@ class Warehouse:
     @contextmanager
     def writing(self, table: Table) -> Iterator[None]:
         """Holds the table's lock, for a change to its rows or streams."""
-        now = self.clock.now()
-        if table.store.has_expired_tombstones(now) or table.store.has_backlog():
-            self._tidy(table, now)
+        moment = self._stale_moment(table) or self.clock.now()
+        if table.store.has_expired_tombstones(moment) or table.store.has_backlog():
+            self._tidy(table)
         with table.lock:
             if table.dropped:
                 raise NotFound(f"Table {table.id}")
@@ -158,19 +165,26 @@ class Warehouse:
         rows = table.store.count_visible_rows()
         return rows, rows and table.store.count_visible_bytes(table.definition.schema)
 
-    def apply_changes(self, table: Table) -> None:
+    def apply_changes(self, table: Table) -> bool:
+        """Returns whether `stale_reads` left any change unapplied."""
+        with table.lock:
+            table.store.apply(table.definition.primary_key, self._stale_moment(table))
+            return table.store.has_pending_changes()
+
+    def _stale_moment(self, table: Table) -> float | None:
+        """The time as of which readers see the table's changes; None if they see them all."""
         staleness = table.definition.max_staleness_seconds
         is_stale = staleness and self.faults.for_dataset(table.id.dataset).stale_reads
-        with table.lock:
-            table.store.apply(table.definition.primary_key, self.clock.now() - staleness if is_stale else None)
+        return self.clock.now() - staleness if is_stale else None
 
-    def _tidy(self, table: Table, now: float) -> None:
+    def _tidy(self, table: Table) -> None:
         with self.lock, table.lock:
             if table.dropped:
                 return
-            if table.store.has_expired_tombstones(now):
-                table.store.expire_tombstones(table.definition.primary_key, now)
+            moment = self._stale_moment(table) or self.clock.now()
             self.apply_changes(table)
+            if table.store.has_expired_tombstones(moment):
+                table.store.expire_tombstones(moment)
 
     def _admit_update(self, recent: deque[float], kind: str, limit: int = _UPDATES_PER_WINDOW) -> float:
         now = self.clock.now()
@@ -207,5 +221,7 @@ class Warehouse:
                 table_id, TableDefinition.parse(record["definition"]), Version(**record["version"]), store
             )
         by_store = {table.store.name: table for table in self._tables.values()}
+        for name, record in self.database.records("access").items():
+            by_store[name].access = Access(**record)
         for key, record in self.database.records("stream").items():
             by_store[key.partition("/")[0]].streams[record["id"]] = CreatedStream(**record)

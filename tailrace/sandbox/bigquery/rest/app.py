@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tailrace.sandbox.bigquery.errors import ApiError, Invalid, Unimplemented
+from tailrace.sandbox.bigquery.rest.access import access_routes
 from tailrace.sandbox.bigquery.rest.controls import control_routes
 from tailrace.sandbox.bigquery.rest.datasets import dataset_routes
 from tailrace.sandbox.bigquery.rest.jobs import Jobs, job_routes
@@ -26,10 +27,11 @@ def create_app(warehouse: Warehouse) -> FastAPI:
     app = FastAPI(title="Local BigQuery", openapi_url=None, redirect_slashes=False)
     engine, results = Engine(warehouse), ResultCache()
     jobs = Jobs(engine, results)
-    app.include_router(control_routes(warehouse, jobs))
+    app.include_router(control_routes(warehouse, jobs, results))
     for router in (
         dataset_routes(warehouse),
         table_routes(warehouse, engine, results),
+        access_routes(warehouse),
         job_routes(jobs),
     ):
         app.include_router(router, prefix="/bigquery/v2")

@@ -1,4 +1,4 @@
-"""Routes that BigQuery does not have: health, faults, counters, the clock and the expiry of streams."""
+"""Routes that BigQuery does not have: health, faults, counters, the clock and the expiry of streams and results."""
 
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tailrace.sandbox.bigquery.definitions import Resource
 from tailrace.sandbox.bigquery.faults import Faults
 from tailrace.sandbox.bigquery.rest.jobs import Jobs
+from tailrace.sandbox.bigquery.rest.paging import ResultCache
 from tailrace.sandbox.bigquery.warehouse import Warehouse
 from tailrace.sandbox.bigquery.write.created import expire_streams
 
@@ -22,7 +23,13 @@ class StreamExpiry(BaseModel):
     dataset: str
 
 
-def control_routes(warehouse: Warehouse, jobs: Jobs) -> APIRouter:
+class ResultExpiry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    dataset: str | None = None
+
+
+def control_routes(warehouse: Warehouse, jobs: Jobs, results: ResultCache) -> APIRouter:
     router = APIRouter()
 
     @router.get("/healthz")
@@ -56,5 +63,9 @@ def control_routes(warehouse: Warehouse, jobs: Jobs) -> APIRouter:
         with warehouse.lock:
             tables = warehouse.tables_in_any_project(expiry.dataset)
             return {"expired": sum(expire_streams(warehouse, table) for table in tables)}
+
+    @router.post("/sandbox/expire-results")
+    def expire_results(expiry: ResultExpiry | None = None) -> Resource:
+        return {"expired": results.expire(expiry.dataset if expiry else None)}
 
     return router

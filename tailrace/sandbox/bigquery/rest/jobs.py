@@ -6,13 +6,14 @@ import time
 import uuid
 from collections import OrderedDict, deque
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from tailrace.sandbox.bigquery.definitions import Resource
+from tailrace.sandbox.bigquery.definitions import Resource, canonical_location
 from tailrace.sandbox.bigquery.errors import (
     AccessDenied,
     ApiError,
@@ -45,6 +46,11 @@ class Job:
     result_key: str | None
     error: ApiError | None
 
+    def is_found_in(self, location: str | None) -> bool:
+        """Only a job in a multi-region is found without its location."""
+        own = canonical_location(self.resource["jobReference"]["location"])
+        return own == canonical_location(location) if location else own in ("US", "EU")
+
 
 class Jobs:
     def __init__(self, engine: Engine, results: ResultCache) -> None:
@@ -56,6 +62,8 @@ class Jobs:
 
     def get(self, project: str, job_id: str) -> Job:
         if job := self._jobs.get((project, job_id)):
+            with suppress(KeyError):  # `run` may have just dropped it
+                self._jobs.move_to_end((project, job_id))
             return job
         raise NotFound(f"Job {project}:{job_id}")
 
@@ -96,7 +104,8 @@ class Jobs:
         else:
             summary["statementType"] = outcome.statement_type
             if outcome.rows is not None:
-                result_key = self._results.keep(outcome.rows)
+                result_key = self._results.keep(outcome.rows, {table.dataset for table in outcome.read})
+                reference = {**reference, "location": outcome.location or reference["location"]}
                 summary["schema"] = schema_resource(outcome.rows.schema)
             if outcome.affected_rows is not None:
                 summary["numDmlAffectedRows"] = str(outcome.affected_rows)
@@ -137,6 +146,8 @@ def job_routes(jobs: Jobs) -> APIRouter:
     @router.get("/queries/{job_id}")
     def get_query_results(project: str, job_id: str, request: Request) -> Response:
         job = jobs.get(project, job_id)
+        if job.result_key and not job.is_found_in(request.query_params.get("location")):
+            raise NotFound(f"Job {project}:{job_id}")
         return jobs.results_page(job, "bigquery#getQueryResultsResponse", request.query_params)
 
     return router

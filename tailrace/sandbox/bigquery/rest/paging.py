@@ -4,7 +4,8 @@ import json
 import threading
 import uuid
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from fastapi import Response
@@ -13,33 +14,64 @@ from tailrace.sandbox.bigquery.definitions import Resource
 from tailrace.sandbox.bigquery.errors import Invalid, NotFound
 from tailrace.sandbox.bigquery.sql.results import Rows
 
-_MAX_KEPT_BYTES = 1 << 30
-_MAX_KEPT_RESULTS = 1000
+_MAX_BYTES_IN_MEMORY, _MAX_RESULTS_IN_MEMORY = 1 << 30, 10_000
+_MAX_BYTES_ON_DISK, _MAX_RESULTS_ON_DISK = 16 << 30, 100
+
+
+@dataclass
+class _Shelf:
+    """The least recently read results go first; the last always stays."""
+
+    max_bytes: int
+    max_results: int
+    results: OrderedDict[str, tuple[Rows, Collection[str]]] = field(default_factory=OrderedDict)
+    size: int = 0
+
+    def add(self, key: str, rows: Rows, datasets: Collection[str]) -> None:
+        self.results[key] = rows, datasets
+        self.size += rows.size
+        while len(self.results) > (1 if self.size > self.max_bytes else self.max_results):
+            self.remove(next(iter(self.results)))
+
+    def remove(self, key: str) -> None:
+        self.size -= self.results.pop(key)[0].size
 
 
 class ResultCache:
-    """Results that clients may still page through. The least recently read go first; the last always stays."""
+    """Results that clients may still page through. Small ones never push out a large one, which is on disk."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._results: OrderedDict[str, Rows] = OrderedDict()
-        self._bytes = 0
+        self._small = _Shelf(_MAX_BYTES_IN_MEMORY, _MAX_RESULTS_IN_MEMORY)
+        self._large = _Shelf(_MAX_BYTES_ON_DISK, _MAX_RESULTS_ON_DISK)
 
-    def keep(self, rows: Rows) -> str:
+    def keep(self, rows: Rows, datasets: Collection[str]) -> str:
+        """`datasets` are those that the rows were read from."""
         key = uuid.uuid4().hex
         with self._lock:
-            self._results[key] = rows
-            self._bytes += rows.encoded.nbytes
-            while len(self._results) > (1 if self._bytes > _MAX_KEPT_BYTES else _MAX_KEPT_RESULTS):
-                self._bytes -= self._results.popitem(last=False)[1].encoded.nbytes
+            (self._large if rows.is_on_disk else self._small).add(key, rows, datasets)
         return key
 
     def get(self, key: str) -> Rows:
         with self._lock:
-            if key not in self._results:
-                raise NotFound("The results have expired; run the query again")
-            self._results.move_to_end(key)
-            return self._results[key]
+            for shelf in (self._small, self._large):
+                if key in shelf.results:
+                    shelf.results.move_to_end(key)
+                    return shelf.results[key][0]
+        raise NotFound(f"Table anon{key}. The results have expired; run the query again")
+
+    def expire(self, dataset: str | None) -> int:
+        """Drops the results that were read from the dataset, or all. Returns how many."""
+        with self._lock:
+            expired = [
+                (shelf, key)
+                for shelf in (self._small, self._large)
+                for key, (_, datasets) in shelf.results.items()
+                if dataset is None or dataset in datasets
+            ]
+            for shelf, key in expired:
+                shelf.remove(key)
+        return len(expired)
 
     def page(self, key: str, options: Mapping[str, Any], envelope: Resource) -> Response:
         """`options` are the request's `pageToken`, `startIndex`, `maxResults` and format."""
@@ -50,7 +82,7 @@ class ResultCache:
         int64_timestamps = str(options.get("formatOptions.useInt64Timestamp")).lower() == "true"
         count, encoded = rows.page(start, max_rows, int64_timestamps=int64_timestamps)
         envelope = {**envelope, "totalRows": str(len(rows))}
-        if start + count < len(rows):
+        if count and start + count < len(rows):
             envelope["pageToken"] = f"{key}:{start + count}"
         body = json.dumps(envelope).encode()
         if count:

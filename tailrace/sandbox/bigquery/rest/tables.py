@@ -98,7 +98,7 @@ def table_routes(warehouse: Warehouse, engine: Engine, results: ResultCache) -> 
             with warehouse.lock:
                 table = permitted_table(TableId(project, dataset, name), "bigquery.tables.getData")
                 rows = engine.read_table(table, selected)
-            snapshot = results.keep(rows)
+            snapshot = results.keep(rows, {dataset})
         return results.page(snapshot, options, {"kind": "bigquery#tableDataList"})
 
     return router

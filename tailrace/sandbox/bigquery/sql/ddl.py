@@ -137,8 +137,12 @@ def _drop_or_rename_column(definition: TableDefinition, schema: Schema, action: 
     if definition.partitioning and field.name == definition.partitioning.column:
         raise InvalidQuery(f"Column {name} is the partitioning column, and cannot be dropped or renamed")
     if isinstance(action, exp.RenameColumn):
-        renames[field.name] = action.args["to"].name
-        return tuple(replace(f, name=renames[field.name]) if f is field else f for f in schema)
+        new_name = action.args["to"].name
+        if find_field(schema, new_name) not in (None, field):
+            raise InvalidQuery(f"Column already exists: {new_name}")
+        stored_name = next((old for old, new in renames.items() if new == field.name), field.name)
+        renames[stored_name] = new_name
+        return tuple(replace(f, name=new_name) if f is field else f for f in schema)
     if len(schema) == 1:
         raise InvalidQuery("Cannot drop the last column of a table")
     return tuple(f for f in schema if f is not field)

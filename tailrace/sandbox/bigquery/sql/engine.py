@@ -1,7 +1,7 @@
 """Runs one GoogleSQL statement."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +12,14 @@ from sqlglot import exp
 from tailrace.sandbox.bigquery.catalog import Table
 from tailrace.sandbox.bigquery.column_types import quote_name
 from tailrace.sandbox.bigquery.definitions import canonical_location
-from tailrace.sandbox.bigquery.errors import Invalid, InvalidQuery, NotFound, OverBytesBilled, Unimplemented
+from tailrace.sandbox.bigquery.errors import (
+    Invalid,
+    InvalidQuery,
+    NotFound,
+    OverBytesBilled,
+    ResponseTooLarge,
+    Unimplemented,
+)
 from tailrace.sandbox.bigquery.names import DatasetId, TableId
 from tailrace.sandbox.bigquery.schema import Schema, find_field
 from tailrace.sandbox.bigquery.sql import dml
@@ -42,13 +49,16 @@ class Outcome:
     statement_type: str
     rows: Rows | None = None
     affected_rows: int | None = None
+    read: Collection[TableId] = ()
+    location: str | None = None  # of what was read
 
 
 @dataclass(frozen=True)
 class _Reading:
     """What one statement has read, and the views that it is inside."""
 
-    applied: set[TableId] = field(default_factory=set)
+    tables: set[TableId] = field(default_factory=set)  # views too
+    stale: set[TableId] = field(default_factory=set)
     views: tuple[TableId, ...] = ()
 
 
@@ -63,8 +73,7 @@ class Engine:
         self._require_job_permission(statement, query.scope)
         with self._warehouse.lock, _as_query_errors():
             if isinstance(statement, exp.Query):
-                sql = self._translate(statement, query, _Reading())
-                return Outcome("SELECT", fetch_rows(self._warehouse.database.cursor, sql, dry_run=query.dry_run))
+                return self._select(statement, query)
             if query.dry_run:
                 raise Unimplemented("dry runs of anything but SELECT")
             if type(statement) in dml.STATEMENT_TYPES:
@@ -88,7 +97,7 @@ class Engine:
         with self._warehouse.lock:
             self._warehouse.apply_changes(table)
             sql = f"SELECT {columns} FROM ({self._warehouse.rows_sql(table, {})})"
-            return fetch_rows(self._warehouse.database.cursor, sql)
+            return self._fetch(sql)
 
     def view_schema(self, view_id: TableId, sql: str) -> Schema:
         """Checks the query of a view that is being created or changed."""
@@ -98,7 +107,7 @@ class Engine:
             names = [name.lower() for name in self._warehouse.database.cursor.sql(translated).columns]
             if len(set(names)) < len(names):
                 raise InvalidQuery("The columns of a view must have different names")
-            return fetch_rows(self._warehouse.database.cursor, translated, dry_run=True).schema
+            return self._fetch(translated, dry_run=True).schema
 
     def _require_job_permission(self, statement: Any, scope: Scope) -> None:
         """It belongs to the project; confined to a dataset, it is needed by the statements that name that."""
@@ -108,25 +117,52 @@ class Engine:
             dataset_id = DatasetId(name.catalog or scope.project, name.db) if name.db else scope.default_dataset
             faults.require(JOB_PERMISSION, dataset_id)
 
+    def _fetch(self, sql: str, *, dry_run: bool = False) -> Rows:
+        return fetch_rows(self._warehouse.database.cursor, sql, self._warehouse.folder, dry_run=dry_run)
+
+    def _select(self, statement: Any, query: Query) -> Outcome:
+        reading = _Reading()
+        rows = self._fetch(self._translate(statement, query, reading), dry_run=query.dry_run)
+        if not query.dry_run:
+            self._count(reading)
+        for dataset in (None, *(table_id.dataset for table_id in reading.tables)):
+            limit = self._warehouse.faults.for_dataset(dataset).max_response_bytes
+            if limit is not None and rows.size > limit:
+                self._warehouse.stats.count_fault("max_response_bytes")
+                raise ResponseTooLarge
+        location = next(map(self._warehouse.location, reading.tables), None)
+        return Outcome("SELECT", rows, read=reading.tables, location=location)
+
+    def _count(self, reading: _Reading) -> None:
+        for table_id in reading.tables:
+            self._warehouse.stats.count_call(table_id, "scans")
+        if reading.stale:
+            self._warehouse.stats.count_fault("stale_reads")
+
     def _run_dml(self, statement: Any, query: Query) -> int:
         target = dml.target_of(statement)
         table = self._table(target, query, "bigquery.tables.updateData")
+        reading = _Reading()
         if not isinstance(statement, exp.Insert):
+            reading.tables.add(table.id)
             self._warehouse.faults.require("bigquery.tables.getData", table.id)
         with table.lock:
             dml.point_at(statement, table)
-            sql = self._translate(statement, query, _Reading(), target)
-            return int(self._warehouse.database.cursor.execute(sql).fetchall()[0][0])
+            sql = self._translate(statement, query, reading, target)
+            affected = int(self._warehouse.database.cursor.execute(sql).fetchall()[0][0])
+        self._count(reading)
+        return affected
 
     def _translate(self, statement: Any, query: Query, reading: _Reading, target: exp.Table | None = None) -> str:
         def rows_sql(name: exp.Table) -> str:
             table = self._table(name, query, "bigquery.tables.getData")
+            is_first_reference = table.id not in reading.tables
+            reading.tables.add(table.id)
             if table.definition.view_query:
                 return self._view_sql(table.id, table.definition.view_query, query, reading)
             # A second apply within one query could remove rows that the first reference reads.
-            if table.id not in reading.applied:
-                self._warehouse.apply_changes(table)
-                reading.applied.add(table.id)
+            if is_first_reference and self._warehouse.apply_changes(table):
+                reading.stale.add(table.id)
             pseudocolumns = named_pseudocolumns(query.sql, table.definition.partitioning)
             hide_from_stars(name, list(pseudocolumns))
             return self._warehouse.rows_sql(table, pseudocolumns)

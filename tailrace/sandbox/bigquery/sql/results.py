@@ -1,9 +1,15 @@
 """Runs a query and keeps its rows in the REST API's JSON form, which DuckDB itself writes."""
 
+import mmap
 import re
+import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tailrace.sandbox.bigquery.column_types import members, result_field
 from tailrace.sandbox.bigquery.database import Cursor
@@ -11,6 +17,8 @@ from tailrace.sandbox.bigquery.schema import Field, Schema
 
 _MAX_PAGE_BYTES = 20_000_000
 _MAX_PAGE_ROWS = 100_000
+_MAX_BYTES_IN_MEMORY = 8 << 20
+_BATCH_ROWS = 16_384
 
 MACROS = (
     r"decimal_text(x) AS regexp_replace(x::VARCHAR, '\.0*$|(\.\d*[1-9])0*$', '\1')",
@@ -21,9 +29,13 @@ MACROS = (
                 THEN '-' ELSE '' END
         || abs(datepart('hour', x)) || ':' || abs(datepart('minute', x)) || ':'
         || decimal_text(abs(datepart('microsecond', x)) * 0.000001)""",
+    # BigQuery writes a fraction of a second with three digits or six.
+    r"""padded_fraction(x) AS
+        regexp_replace(regexp_replace(x, '(\.\d+)', '\100'), '(\.(?:\d{6}|\d{3}))\d*', '\1')""",
     # CAST(x AS STRING). Every branch must bind whatever x is, hence the detours through text.
     r"""cast_as_string(x) AS CASE
         WHEN typeof(x) LIKE 'DECIMAL%' OR typeof(x) = 'DOUBLE' AND x::VARCHAR NOT LIKE '%e%' THEN decimal_text(x)
+        WHEN typeof(x) LIKE 'TIME%' THEN padded_fraction(x::VARCHAR)
         WHEN typeof(x) = 'BLOB' THEN decode(x::VARCHAR::BLOB)
         WHEN typeof(x) = 'INTERVAL' THEN interval_text(x::VARCHAR::INTERVAL)
         WHEN typeof(x) LIKE 'STRUCT("$order"%)' THEN regexp_extract(x::VARCHAR, '([-0-9.]+)''?}$', 1)
@@ -54,6 +66,8 @@ _TEXT = {
 class Rows:
     schema: Schema
     encoded: pa.ChunkedArray  # one JSON object a row
+    size: int  # in bytes
+    is_on_disk: bool = False
 
     def __len__(self) -> int:
         return len(self.encoded)
@@ -64,19 +78,40 @@ class Rows:
         rows = self.encoded.slice(min(start, len(self)), limit)
         while len(rows) > 1 and rows.nbytes > _MAX_PAGE_BYTES:
             rows = rows.slice(0, len(rows) // 2)
-        marked = b"[%b]" % b",".join(rows.cast(pa.large_binary()).to_pylist())
+        as_one_list = pa.LargeListArray.from_arrays([0, len(rows)], rows.combine_chunks())
+        marked = b"[%b]" % pc.binary_join(as_one_list, pa.scalar(",", pa.large_string()))[0].as_buffer()
         if int64_timestamps:
             return len(rows), marked.translate(None, b"\x01\x02")
         return len(rows), _MARKED_TIMESTAMP.sub(lambda match: b"%r" % (int(match[1]) / 1e6), marked)
 
 
-def fetch_rows(cursor: Cursor, sql: str, *, dry_run: bool = False) -> Rows:
+def fetch_rows(cursor: Cursor, sql: str, folder: Path, *, dry_run: bool = False) -> Rows:
+    """A large result goes to a file in `folder`."""
     relation = cursor.sql(sql)
     schema = tuple(map(result_field, _unique(relation.columns), relation.types))
     columns = [f"c{position}" for position in range(len(schema))]
     row = _record(columns, schema, depth=0)
     rendering = f"SELECT {row} FROM ({sql}) AS result({', '.join(columns)}){' LIMIT 0' * dry_run}"
-    return Rows(schema, pa.table(cursor.sql(rendering)).column(0))
+    reader = cursor.sql(rendering).to_arrow_reader(_BATCH_ROWS)
+    batches, size = [], 0
+    for batch in reader:
+        batches.append(batch)
+        size += batch.nbytes
+        if size > _MAX_BYTES_IN_MEMORY:
+            encoded = _spill(reader.schema, chain(batches, reader), folder).column(0)
+            return Rows(schema, encoded, encoded.nbytes, is_on_disk=True)
+    return Rows(schema, pa.Table.from_batches(batches, reader.schema).column(0), size)
+
+
+def _spill(schema: pa.Schema, batches: Iterable[pa.RecordBatch], folder: Path) -> pa.Table:
+    """The file has no name, so its space is freed with the table, even after a kill."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ Calls wait on the event loop, so hundreds cost little; decoding and storing run 
 import asyncio
 import time
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import grpc
@@ -103,17 +103,28 @@ class AppendCall:
             raise InvalidArgument(
                 f"AppendRows request too large: {size} bytes, and the limit is {faults.max_request_bytes}"
             )
-        if faults.append_delay_seconds:
-            self._warehouse.stats.count_fault("append_delay")
-            await self._wait(seconds=faults.append_delay_seconds)
-        await self._wait_while_held(dataset)
+        loop = asyncio.get_running_loop()
+        try:
+            if faults.append_delay_seconds:
+                self._warehouse.stats.count_fault("append_delay")
+                await self._wait(seconds=faults.append_delay_seconds)
+            await self._wait_while_held(dataset)
+        except asyncio.CancelledError:  # the client has gone away
+            seconds = self._faults.for_dataset(dataset).late_appends_seconds or faults.late_appends_seconds
+            if seconds and not address.created_id:
+                loop.call_later(seconds, self._workers.submit, self._store_late, address, request, size)
+            raise
         if self._faults.take("throttle", dataset):
             raise RequestRefused(grpc.StatusCode.RESOURCE_EXHAUSTED, "Exceeds 'AppendRows throughput' quota")
-        loop = asyncio.get_running_loop()
         response = await loop.run_in_executor(self._workers, self._connection.append, address, request, size)
         if self._faults.take("lose_acks", dataset):
             raise WriteError(grpc.StatusCode.UNAVAILABLE, "The connection was reset")
         return response
+
+    def _store_late(self, address: Address, request: Any, size: int) -> None:
+        with suppress(WriteError, RequestRefused):  # nobody is left to tell
+            self._connection.append(address, request, size)
+            self._warehouse.stats.count_fault("late_appends")
 
     async def _wait_while_held(self, dataset: str) -> None:
         if self._faults.for_dataset(dataset).hold_appends:
