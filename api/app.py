@@ -7,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tailrace.api import (
     alerts,
+    approvals,
     audit,
     backfills,
     connection_types,
@@ -20,12 +21,14 @@ from tailrace.api import (
     manifest,
     objects,
     openapi,
+    recovery,
     session,
     status,
     streams,
     summaries,
     tokens,
     users,
+    verifications,
     workers,
 )
 from tailrace.api.errors import ErrorDocument, handle_errors
@@ -34,6 +37,7 @@ from tailrace.services.loops import Loops
 
 _RESOURCES = (
     *(connection_types, connections, streams, lifecycle, destination_tables, objects, backfills, drafts, manifest),
+    *(recovery, verifications, approvals),
     *(dead_letters, summaries, history, alerts, workers, session, users, tokens, audit),
 )
 _DESCRIPTION = "Each operation's `x-role` is the least role that may call it. Errors follow RFC 9457."

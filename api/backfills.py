@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection
 
 from pydantic import BaseModel, Field
-from sqlalchemy.orm import Session
 
 from tailrace.api.context import Context
 from tailrace.api.routing import new_router
@@ -11,10 +10,10 @@ from tailrace.core.config import Config
 from tailrace.core.errors import Problem
 from tailrace.core.phrases import counted
 from tailrace.core.refusals import ConflictError
-from tailrace.models import object_states, stream_states
+from tailrace.models import backfill_states, stream_states
 from tailrace.models.database import in_short_writes
 from tailrace.models.tables import BackfillState, Stream, StreamObject
-from tailrace.services import objects, streams
+from tailrace.services import object_actions, objects, streams
 from tailrace.services.access import audit
 from tailrace.services.stream_settings import Pattern
 
@@ -39,15 +38,15 @@ def start_backfills(context: Context, name: str, choice: ObjectChoice | None = N
     """With no choice, it starts every backfill that is not started, stopped or failed."""
     choice = choice or ObjectChoice()
     states = choice.backfill_states or (list(BackfillState) if choice.objects else _NOT_COPIED)
-    return _for_each(context, name, choice, states, object_states.request_backfill)
+    return _for_each(context, name, choice, states, object_actions.start_backfill)
 
 
 @router.post("/stop")
 def stop_backfills(context: Context, name: str, choice: ObjectChoice | None = None) -> BulkResult:
     """With no choice, it stops every backfill that is pending or active."""
     choice = choice or ObjectChoice()
-    states = choice.backfill_states or (list(BackfillState) if choice.objects else object_states.UNDER_WAY)
-    return _for_each(context, name, choice, states, lambda _, __, item: object_states.stop_backfill(item))
+    states = choice.backfill_states or (list(BackfillState) if choice.objects else backfill_states.UNDER_WAY)
+    return _for_each(context, name, choice, states, lambda _, item: backfill_states.stop(item))
 
 
 def _for_each(
@@ -55,7 +54,7 @@ def _for_each(
     name: str,
     choice: ObjectChoice,
     states: Collection[BackfillState],
-    change: Callable[[Session, Stream, StreamObject], None],
+    change: Callable[[Stream, StreamObject], None],
 ) -> BulkResult:
     with context.database.read() as session:
         stream_states.require_started(stream := streams.get(session, name))
@@ -69,7 +68,7 @@ def _for_each(
                 for item in session.scalars(batch.order_by(StreamObject.name)).all():
                     before = item.backfill_state
                     try:
-                        change(session, stream, item)
+                        change(stream, item)
                     except ConflictError as error:
                         result.refused.append(error.problem.about(item.name))
                     else:

@@ -26,7 +26,7 @@ class DeadLetterView(BaseModel):
     id: int
     object: str
     key: dict[str, str | None] = Field(description="By the source's names, as text. A masked one is its hash.")
-    op: Literal["read", "insert", "update", "delete"]
+    op: Literal["read", "insert", "update", "delete", "truncate"]
     code: str
     reason: str
     sequence: str

@@ -1,5 +1,6 @@
 """/api/v1/streams/{name}/validate, start, pause, resume and wait"""
 
+import time
 from typing import Annotated
 
 from fastapi import Query
@@ -17,7 +18,7 @@ from tailrace.models.tables import JobKind, StreamState
 from tailrace.services import streams
 from tailrace.services.access import audit
 from tailrace.services.stream_settings import StartOptions
-from tailrace.services.waiting import CatchUp, not_covered
+from tailrace.services.waiting import CatchUp, last_writes, not_covered, not_visible
 
 router = new_router("streams", "/streams/{name}")
 
@@ -73,18 +74,41 @@ async def resume_stream(context: Context, name: str) -> StreamView:
 
 @router.post("/wait", openapi_extra=VIEWER)
 async def wait_for_stream(
-    context: Context, name: str, timeout: Annotated[float, Query(ge=0, le=86_400, description="In seconds.")] = 60
+    context: Context,
+    name: str,
+    timeout: Annotated[float, Query(ge=0, le=86_400, description="In seconds.")] = 60,
+    visible: Annotated[bool, Query(description="Also wait until queries see it, whatever max_staleness is.")] = False,
 ) -> CaughtUpView:
-    """Answers 200 once backfills are done and all that was committed before the call is in the destination."""
+    """Answers 200 once backfills and sweeps are done and all that was committed before the call is in the destination."""
 
     def view(session: Session) -> CaughtUpView:
         stream = streams.get(session, name)
         return CaughtUpView.of(stream).model_copy(update={"warnings": not_covered(session, stream)})
 
-    catch_up = CatchUp(context.database, name)
+    catch_up, deadline = CatchUp(context.database, name), time.monotonic() + timeout
     if not await context.poll(catch_up.is_done, timeout):
         raise await run_in_threadpool(catch_up.timed_out, timeout)
+    if visible:
+        await _until_visible(context, name, timeout, deadline)
     return await context.read(view)
+
+
+async def _until_visible(context: Context, name: str, timeout: float, deadline: float) -> None:
+    def facts(session: Session) -> tuple[str, set[str], dict[str, tuple[Json, float]]]:
+        stream = streams.get(session, name)
+        return stream.id, stream.pools, last_writes(session, stream)
+
+    stream_id, pools, writes = await context.read(facts)
+    measured_at = time.monotonic()
+    arguments = {"stream_id": stream_id, "placements": {name: placement for name, (placement, _) in writes.items()}}
+    staleness = (await context.run_job(JobKind.STALENESS, arguments, pools, is_audited=False))["seconds"]
+
+    def remaining() -> dict[str, float]:
+        left = {name: staleness[name] - age - (time.monotonic() - measured_at) for name, (_, age) in writes.items()}
+        return {name: seconds for name, seconds in left.items() if seconds > 0}
+
+    if not await context.poll(lambda: not remaining(), deadline - time.monotonic()) and (left := remaining()):
+        raise not_visible(timeout, left)
 
 
 async def _validate(context: Context, name: str, options: StartOptions | None, *, is_audited: bool) -> Validation:

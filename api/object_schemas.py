@@ -6,9 +6,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Select
 
+from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Json
-from tailrace.models.tables import BackfillState, ChunkState, Stream, StreamObject
+from tailrace.models import approvals, sweeps
+from tailrace.models.tables import BackfillState, ChunkState, Stream, StreamObject, VerificationState
 from tailrace.services import objects
 
 
@@ -40,6 +42,14 @@ class ObjectView(BaseModel):
     latency_seconds: float | None = Field(description="From commit to acknowledgement, of its latest changes.")
     unconverted_values: int
     dead_letters: int = Field(description="Rows that the destination would not take. With any, it is incomplete.")
+    rows_swept: int = Field(description="Deleted after truncates and backfills.")
+    is_sweeping: bool = Field(description="Rows from before a truncate or a drop have yet to be deleted.")
+    sweep_error: Problem | None = Field(description="Why they cannot be.")
+    last_equal_at: datetime | None = Field(description="When a verification last found it equal to the source.")
+    verification_state: VerificationState | None = Field(
+        description="The last verdict, unless it was backfilled since."
+    )
+    approval_id: int | None = Field(description="Of one that it waits for.")
     holdup: str | None
     error: Problem | None
     warnings: list[Problem]
@@ -47,6 +57,7 @@ class ObjectView(BaseModel):
 
 class ChunkView(BaseModel):
     id: int
+    kind: ChunkKind
     state: ChunkState
     bounds: Json | None
     rows: int
@@ -61,6 +72,8 @@ _BACKFILL = {
 }
 _DERIVED: dict[str, Any] = {
     "state": objects.STATE,
+    "is_sweeping": sweeps.HAS_TRUNCATE,
+    "approval_id": approvals.PENDING_ID.scalar_subquery(),
     "key": StreamObject.definition["key"],
     "write_mode": StreamObject.definition["appends"],
     "columns": StreamObject.placement["columns"],
@@ -86,6 +99,11 @@ def view_of(tables: Json, row: Any) -> Json:
     view["warnings"] = [*(view.pop("notices") or ()), *view["warnings"]]
     if view["key"] is not None:
         view["write_mode"] = "append" if view["write_mode"] or not view["key"] else "merge"
-    for fields, name in ((view, "last_change_at"), (backfill, "started_at"), (backfill, "completed_at")):
+    for fields, name in (
+        (view, "last_change_at"),
+        (view, "last_equal_at"),
+        (backfill, "started_at"),
+        (backfill, "completed_at"),
+    ):
         fields[name] = fields[name] and datetime.fromtimestamp(fields[name], UTC)
     return view

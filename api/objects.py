@@ -1,5 +1,6 @@
 """/api/v1/streams/{name}/objects"""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,11 +15,12 @@ from tailrace.api.openapi import patch_of
 from tailrace.api.paging import Page, Pager, Search, containing, one_of, paged
 from tailrace.api.routing import new_router
 from tailrace.core.schema import Json
-from tailrace.models import object_states, stream_states
+from tailrace.models import backfill_states, stream_states
 from tailrace.models.tables import BackfillState, Chunk, ChunkState, Stream, StreamObject
-from tailrace.services import objects, streams
+from tailrace.services import object_actions, objects, streams
 from tailrace.services.documents import require_version
 from tailrace.services.listing import Listing
+from tailrace.services.object_actions import BackfillChoice, PauseOptions
 from tailrace.services.stream_settings import TableOptions
 
 router = new_router("objects", "/streams/{name}/objects")
@@ -32,6 +34,7 @@ _SORTS = {
     "rows_per_second": func.coalesce(StreamObject.rows_per_second, -1.0),
     "changes": StreamObject.changes,
     "dead_letters": StreamObject.dead_letters,
+    "last_equal_at": func.coalesce(StreamObject.last_equal_at, 0.0),
     "last_change_at": func.coalesce(StreamObject.last_change_at, 0.0),
 }
 
@@ -44,7 +47,7 @@ def list_objects(
     q: Search = None,
     state: Annotated[list[objects.ObjectState] | None, Query()] = None,
     backfill_state: Annotated[list[BackfillState] | None, Query()] = None,
-    has_problem: Annotated[bool | None, Query(description="Whether it has an `error`, or dead letters.")] = None,
+    has_problem: Annotated[bool | None, Query(description="Whether it needs a person, or is known to differ.")] = None,
 ) -> Any:
     """A stream's tables. They appear once it has started."""
     filters = (*one_of(objects.STATE, state), *one_of(StreamObject.backfill_state, backfill_state))
@@ -59,21 +62,33 @@ def list_objects(
 
 # A table's name can hold a slash, hence `:path`.
 @router.post("/{object:path}/backfill/start", response_model=ObjectView)
-def start_backfill(context: Context, name: str, object: str) -> Json:
-    """Goes on with a stopped backfill, or else begins a new one, which also brings a parked object back."""
-    with context.writing() as session:
-        stream_states.require_started(stream := streams.get(session, name))
-        object_states.request_backfill(session, stream, item := objects.get(session, stream, object))
-        return _view(session, stream, item)
+def start_backfill(context: Context, name: str, object: str, choice: BackfillChoice | None = None) -> Json:
+    """Goes on with a stopped backfill, or else begins a new one, which ends by deleting the rows that it did not find."""
+    return _act(context, name, object, partial(object_actions.start_backfill, where=choice.where if choice else None))
 
 
 @router.post("/{object:path}/backfill/stop", response_model=ObjectView)
 def stop_backfill(context: Context, name: str, object: str) -> Json:
     """Finished chunks are kept, and changes go on flowing."""
-    with context.writing() as session:
-        stream = streams.get(session, name)
-        object_states.stop_backfill(item := objects.get(session, stream, object))
-        return _view(session, stream, item)
+    return _act(context, name, object, lambda _, item: backfill_states.stop(item))
+
+
+@router.post("/{object:path}/pause", response_model=ObjectView)
+def pause_object(context: Context, name: str, object: str, options: PauseOptions | None = None) -> Json:
+    """Its changes are skipped while the others flow, so resuming it takes a backfill."""
+    return _act(context, name, object, partial(object_actions.pause, options=options or PauseOptions()))
+
+
+@router.post("/{object:path}/resume", response_model=ObjectView)
+def resume_object(context: Context, name: str, object: str) -> Json:
+    """Brings back one that is paused or parked, or that has stopped its stream."""
+    return _act(context, name, object, object_actions.resume)
+
+
+@router.post("/{object:path}/rebuild", response_model=ObjectView)
+def rebuild_object(context: Context, name: str, object: str) -> Json:
+    """Fills a new table, with today's partitioning, and puts a view of it under the old name."""
+    return _act(context, name, object, object_actions.rebuild)
 
 
 @router.get("/{object:path}/backfill/chunks", response_model=Page[ChunkView])
@@ -84,10 +99,12 @@ def list_chunks(
     pager: Annotated[Pager, paged(Listing(Chunk.id, {"id": Chunk.id}, "id"))],
     state: Annotated[list[ChunkState] | None, Query()] = None,
 ) -> Any:
-    """The parts of its present backfill."""
+    """The parts of its present backfill, and the sweeps that truncates have left to be done."""
     with context.database.read() as session:
         item = objects.get(session, streams.get(session, name), object)
-        query = select(Chunk).where(Chunk.object_id == item.id, *one_of(Chunk.state, state))
+        query = select(Chunk).where(
+            Chunk.object_id == item.id, Chunk.verification_id.is_(None), *one_of(Chunk.state, state)
+        )
         return pager.page(session, query, partial(ChunkView.model_validate, from_attributes=True))
 
 
@@ -116,6 +133,13 @@ def delete_object(context: Context, name: str, object: str, if_match: IfMatch = 
     with context.writing() as session:
         require_version(stream := streams.get(session, name), if_match)
         objects.remove(session, stream, objects.get(session, stream, object))
+
+
+def _act(context: Context, name: str, object: str, action: Callable[[Stream, StreamObject], None]) -> Json:
+    with context.writing() as session:
+        stream_states.require_started(stream := streams.get(session, name))
+        action(stream, item := objects.get(session, stream, object))
+        return _view(session, stream, item)
 
 
 def _view(session: Session, stream: Stream, item: StreamObject) -> Json:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from tailrace.core.config import Name
 from tailrace.core.errors import Problem
+from tailrace.core.recovery import Recovery
 from tailrace.models import leases
 from tailrace.models.database import now
 from tailrace.models.events import session_of
@@ -30,6 +31,7 @@ class CheckpointView(BaseModel):
     log_limit_used: float | None = Field(description="At 1 the source discards log that the stream needs.")
     log_measured_at: datetime | None
     log_error: Problem | None = Field(description="Why those two figures cannot be measured now.")
+    gap: Problem | None = Field(description="Set if the log is known not to go on from here, until it is recovered.")
 
 
 class Totals(BaseModel):
@@ -48,6 +50,8 @@ class StreamView(NewStream):
     holdup: str | None = Field(description="What the stream is waiting for, or retrying.")
     retry_at: datetime | None
     checkpoint: CheckpointView | None
+    is_recovering: bool = Field(description="A recovery has been asked for, and is not done yet.")
+    last_recovery: Recovery | None
     totals: Totals
     etag: str = Field(description="Changes with its settings, not with its state.")
     created_at: datetime
@@ -55,14 +59,25 @@ class StreamView(NewStream):
 
     @classmethod
     def of(cls, stream: Stream) -> Self:
-        plain = ("state", "deleting", "error", "holdup", "retry_at", "etag", "created_at", "updated_at")
+        plain = (
+            "state",
+            "deleting",
+            "error",
+            "holdup",
+            "retry_at",
+            "last_recovery",
+            "etag",
+            "created_at",
+            "updated_at",
+        )
         fields = streams.document_of(stream) | {name: getattr(stream, name) for name in plain}
+        fields["is_recovering"] = stream.recovery_request is not None
         totals = Totals.model_validate(stream, from_attributes=True)
         return cls.model_validate(fields | {"checkpoint": _checkpoint_of(stream), "totals": totals})
 
 
 class CaughtUpView(StreamView):
-    warnings: list[Problem] = Field([], description="Tables that are left out or not backfilled; the first 50.")
+    warnings: list[Problem] = Field([], description="Tables that are left out, not backfilled, or known to differ.")
 
 
 class LeaseView(BaseModel):

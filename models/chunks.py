@@ -1,16 +1,26 @@
 """Chunks: which can be claimed, what becomes of them, and the progress that they add up to."""
 
-from sqlalchemy import BindParameter, and_, bindparam, exists, func, select
+from sqlalchemy import BindParameter, and_, bindparam, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.backoff import backoff_seconds
+from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Json
 from tailrace.core.state import Tally
-from tailrace.models import counters, object_states
+from tailrace.models import backfill_states, counters, events, stream_states, sweeps, verifications
 from tailrace.models.database import now
-from tailrace.models.leases import Grant
-from tailrace.models.tables import BackfillState, Chunk, ChunkState, Lease, Stream, StreamObject
+from tailrace.models.leases import Grant, require
+from tailrace.models.tables import (
+    BackfillState,
+    Chunk,
+    ChunkState,
+    EventKind,
+    Lease,
+    Stream,
+    StreamObject,
+    VerificationState,
+)
 
 Bounds = tuple[Json, str | None]
 """In the open, and sealed."""
@@ -27,12 +37,16 @@ _IS_HELD = and_(
     Chunk.state == ChunkState.ACTIVE,
     exists().where(Lease.name == Chunk.lease_name, Lease.token == Chunk.lease_token, Lease.expires_at > _NOW),
 )
+_IS_BACKFILLING = StreamObject.backfill_state.in_(backfill_states.UNDER_WAY)
+IS_WANTED = ~StreamObject.deselected & or_(
+    Chunk.kind.in_(backfill_states.KINDS) & _IS_BACKFILLING,
+    Chunk.kind == ChunkKind.TRUNCATE,
+    and_(Chunk.kind == ChunkKind.VERIFY, ~_IS_BACKFILLING, StreamObject.halt.is_(None), ~sweeps.HAS_TRUNCATE),
+)
+_IS_OPEN = and_(Chunk.state.in_((ChunkState.PENDING, ChunkState.ACTIVE)), ~_IS_HELD, IS_WANTED)
+_REQUESTS_SERVED = select(Stream.requests_served).where(Stream.id == StreamObject.stream_id).scalar_subquery()
 _IS_CLAIMABLE = and_(
-    Chunk.state.in_((ChunkState.PENDING, ChunkState.ACTIVE)),
-    ~_IS_HELD,
-    Chunk.not_before <= _NOW,
-    StreamObject.backfill_state.in_(object_states.UNDER_WAY),
-    ~StreamObject.deselected,
+    _IS_OPEN, Chunk.not_before <= _NOW, or_(Chunk.awaits_request == 0, Chunk.awaits_request <= _REQUESTS_SERVED)
 )
 _CLAIMABLE_BY_STREAM = (
     select(StreamObject.stream_id, func.count())
@@ -41,7 +55,8 @@ _CLAIMABLE_BY_STREAM = (
     .group_by(StreamObject.stream_id)
 )
 _ONE_OF_STREAM = select(Chunk).join(StreamObject).where(StreamObject.stream_id == bindparam("stream")).limit(1)
-_NEXT_CLAIMABLE = _ONE_OF_STREAM.where(_IS_CLAIMABLE).order_by(Chunk.id)
+_NEXT_CLAIMABLE = _ONE_OF_STREAM.where(_IS_CLAIMABLE).order_by(func.coalesce(Chunk.verification_id, 0), Chunk.id)
+_SOON_CLAIMABLE = _ONE_OF_STREAM.where(_IS_OPEN, Chunk.kind != ChunkKind.COPY, Chunk.not_before <= _NOW + 1)
 _BEING_SPLIT = _ONE_OF_STREAM.where(~Chunk.is_split, Chunk.bounds.is_not(None), _IS_HELD)
 
 
@@ -49,18 +64,21 @@ def claimable_by_stream(session: Session) -> dict[str, int]:
     return dict(session.execute(_CLAIMABLE_BY_STREAM, {"now": now(session)}).all())
 
 
-def more_expected(session: Session, stream_id: str) -> bool:
+def more_expected(session: Session, stream_id: str, *, is_patient: bool) -> bool:
     parameters = {"stream": stream_id, "now": now(session)}
-    return any(session.scalar(query, parameters) for query in (_BEING_SPLIT, _NEXT_CLAIMABLE))
+    queries = (_BEING_SPLIT, _NEXT_CLAIMABLE, *([_SOON_CLAIMABLE] if is_patient else []))
+    return any(session.scalar(query, parameters) for query in queries)
 
 
 def claim(session: Session, stream_id: str, grant: Grant) -> Chunk | None:
     chunk = session.scalar(_NEXT_CLAIMABLE, {"stream": stream_id, "now": now(session)})
+    lease = require(session, grant)
+    lease.object_id, lease.attempt_began_at = (chunk.object_id, now(session)) if chunk else (None, None)
     if chunk is None:
         return None
     chunk.state, chunk.lease_name, chunk.lease_token = ChunkState.ACTIVE, grant.name, grant.token
     chunk.started_at = now(session)
-    if chunk.bounds is not None:
+    if chunk.bounds is not None and chunk.kind is ChunkKind.COPY:
         chunk.attempts += 1
         item = chunk.object
         item.backfill_state = BackfillState.ACTIVE
@@ -81,18 +99,18 @@ def spend(session: Session, stream: Stream, rows: int, rows_per_second: int) -> 
 
 
 def wait_at_fence(session: Session, chunk: Chunk, fence: Json, holdup: str) -> None:
-    chunk.fence, chunk.object.holdup = fence, holdup
-    object_states.note_stall(chunk.object, is_stalled=True)
+    chunk.fence = fence
+    _note_holdup(chunk, holdup, is_stalled=True)
     put_back(session, chunk, _FENCE_RECHECK_SECONDS)
 
 
 def plan(session: Session, chunk: Chunk, bounds: Bounds | None, estimated_rows: int) -> None:
     item = chunk.object
-    item.estimated_rows, item.holdup, item.backfill_error = estimated_rows, None, None
-    object_states.note_stall(item, is_stalled=False)
+    item.estimated_rows, item.backfill_error = item.rows_done + estimated_rows, None
+    _note_holdup(chunk, None, is_stalled=False)
     if bounds is None:
         session.delete(chunk)
-        object_states.complete_backfill(session, item)
+        backfill_states.advance(item)
     else:
         chunk.bounds, chunk.sealed_bounds = bounds
         chunk.fence, chunk.failures, chunk.state = None, 0, ChunkState.PENDING
@@ -101,55 +119,104 @@ def plan(session: Session, chunk: Chunk, bounds: Bounds | None, estimated_rows: 
 def split(session: Session, chunk: Chunk, bounds: Bounds, rest: Bounds | None) -> None:
     (chunk.bounds, chunk.sealed_bounds), chunk.is_split = bounds, True
     if rest is not None:
-        session.add(
-            Chunk(object_id=chunk.object_id, generation=chunk.generation, bounds=rest[0], sealed_bounds=rest[1])
-        )
+        alike = {name: getattr(chunk, name) for name in ("object_id", "kind", "generation", "verification_id")}
+        session.add(Chunk(bounds=rest[0], sealed_bounds=rest[1], **alike))
 
 
 def finish(session: Session, chunk: Chunk, done: Tally) -> None:
     _count(session, chunk, done)
     chunk.state, chunk.completed_at = ChunkState.COMPLETED, now(session)
     item = chunk.object
-    item.chunks_done += 1
     item.unconverted_values += done.unconverted_values
-    item.holdup = None
-    object_states.note_stall(item, is_stalled=False)
+    _note_holdup(chunk, None, is_stalled=False)
+    if chunk.kind is ChunkKind.VERIFY:
+        item.last_change_at = now(session) if done.rows else item.last_change_at
+        verifications.advance(verifications.of(chunk))
+        return
+    item.chunks_done += chunk.kind is ChunkKind.COPY
     if chunk.failures and item.backfill_state is BackfillState.ACTIVE:
         item.backfill_error = None
-    if not object_states.has_unfinished_chunks(session, item):
-        object_states.complete_backfill(session, item)
+    backfill_states.advance(item)
+
+
+def finish_swap(session: Session, chunk: Chunk, old_rows_in: str | None) -> None:
+    item = chunk.object
+    kept = f" The old rows are kept for seven days, in {old_rows_in}." if old_rows_in else ""
+    events.record(item, EventKind.REBUILT, f"{item.destination_table} is now a view of the new table.{kept}")
+    item.needs_swap = False
+    finish(session, chunk, Tally())
+
+
+def count_deleted(session: Session, chunk: Chunk, done: Tally) -> None:
+    chunk.rows += done.rows
+    chunk.object.rows_swept += done.rows
+    chunk.object.last_change_at = now(session)
+
+
+def postpone(session: Session, chunk: Chunk, state: Json, seconds: float, holdup: str | None) -> None:
+    chunk.bounds, chunk.sealed_bounds, chunk.failures = state, None, 0
+    _note_holdup(chunk, holdup, is_stalled=False)
+    put_back(session, chunk, seconds)
 
 
 def put_back(session: Session, chunk: Chunk, delay_seconds: float = 0) -> None:
-    _count(session, chunk, Tally())
     chunk.state, chunk.not_before = ChunkState.PENDING, now(session) + delay_seconds
-    chunk.object.rows_per_second = chunk.object.eta_seconds = chunk.object.rate_measured_at = None
+    if chunk.kind is ChunkKind.COPY:
+        _count(session, chunk, Tally())
+        chunk.object.rows_per_second = chunk.object.eta_seconds = chunk.object.rate_measured_at = None
 
 
 def retry_later(session: Session, chunk: Chunk, problem: Problem) -> None:
     chunk.failures += 1
     counters.count_error(chunk.object)
-    object_states.note_stall(chunk.object, is_stalled=True)
     put_back(session, chunk, backoff_seconds(chunk.failures, first=1, longest=30))
-    if chunk.object.backfill_state in object_states.UNDER_WAY:
+    if chunk.kind not in backfill_states.KINDS:
+        _note_holdup(chunk, problem.message, is_stalled=True)
+    elif chunk.object.backfill_state in backfill_states.UNDER_WAY:
+        backfill_states.note_stall(chunk.object, is_stalled=True)
         chunk.object.backfill_error = problem.about(chunk.object.name).model_dump()
 
 
+def await_catalog(session: Session, chunk: Chunk, problem: Problem) -> None:
+    """The first time, that is no failure."""
+    if chunk.awaits_request:
+        retry_later(session, chunk, problem)
+    else:
+        put_back(session, chunk)
+    chunk.awaits_request = stream_states.ask_reader(stream_states.of(chunk.object))
+
+
 def fail(session: Session, chunk: Chunk, problem: Problem, *, resumable: bool) -> None:
-    put_back(session, chunk)
-    object_states.fail_backfill(session, chunk.object, problem, resumable=resumable)
+    if chunk.kind is ChunkKind.VERIFY:
+        verifications.end(verifications.of(chunk), VerificationState.FAILED, problem)
+    elif chunk.kind is ChunkKind.TRUNCATE:
+        retry_later(session, chunk, problem)
+        chunk.object.sweep_error = problem.about(chunk.object.name).model_dump()
+    else:
+        put_back(session, chunk)
+        backfill_states.fail(chunk.object, problem, resumable=resumable)
+
+
+def start_over(chunk: Chunk) -> None:
+    (verifications.restart if chunk.kind is ChunkKind.VERIFY else backfill_states.start_over)(chunk.object)
 
 
 def progress(session: Session, chunk: Chunk, done: Tally, holdup: str | None) -> None:
     _count(session, chunk, done)
-    chunk.object.holdup = holdup
-    if holdup or not chunk.failures:
-        object_states.note_stall(chunk.object, is_stalled=bool(holdup))
+    _note_holdup(chunk, holdup, is_stalled=bool(holdup or chunk.failures))
+
+
+def _note_holdup(chunk: Chunk, holdup: str | None, *, is_stalled: bool) -> None:
+    (verifications.of(chunk) if chunk.kind is ChunkKind.VERIFY else chunk.object).holdup = holdup
+    if chunk.kind in backfill_states.KINDS:
+        backfill_states.note_stall(chunk.object, is_stalled=is_stalled)
 
 
 def _count(session: Session, chunk: Chunk, done: Tally) -> None:
     """Sets how much of the chunk its present attempt has had acknowledged."""
     item = chunk.object
+    if chunk.kind is not ChunkKind.COPY:
+        return
     if done.rows > chunk.rows:
         counters.count_backfilled(item, done.rows - chunk.rows, done.bytes - chunk.bytes)
     item.rows_done += done.rows - chunk.rows

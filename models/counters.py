@@ -31,4 +31,4 @@ def count_error(item: StreamObject) -> None:
 
 
 def _with_stream(item: StreamObject) -> tuple[Counted, Counted]:
-    return stream_states.load(session_of(item), item.stream_id), item
+    return stream_states.of(item), item

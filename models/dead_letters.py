@@ -12,12 +12,11 @@ from tailrace.core.phrases import counted
 from tailrace.core.schema import Json, TableSchema
 from tailrace.core.state import Switch
 from tailrace.models import events, notices
-from tailrace.models.database import now
+from tailrace.models.database import in_short_writes, now
 from tailrace.models.tables import EventKind, StoredLetter, StreamObject
 
-IS_BEING_RETRIED = ~StreamObject.parked & StreamObject.id.in_(
-    select(StoredLetter.object_id).where(StoredLetter.is_retrying)
-)
+_FLOWS = ~StreamObject.parked & StreamObject.halt.is_(None)
+IS_BEING_RETRIED = _FLOWS & StreamObject.id.in_(select(StoredLetter.object_id).where(StoredLetter.is_retrying))
 COLUMNS_CHANGED = Problem(
     code="columns_changed",
     message="The table's columns were dropped, renamed or retyped since, so a retry would lose values.",
@@ -26,7 +25,7 @@ COLUMNS_CHANGED = Problem(
 _DISCARDED = Problem(
     code="dead_letters_discarded",
     message="Dead letters of it were discarded, so the destination may lack those changes.",
-    fix="For an exact copy, delete the destination table and start this object's backfill.",
+    fix="For an exact copy of a merged table, start its backfill, or verify and repair it.",
 )
 
 
@@ -55,7 +54,7 @@ def save(session: Session, outcome: Outcome, objects: Mapping[str, StreamObject]
 
 def retries(session: Session, stream_id: str) -> dict[str, list[Retry]]:
     columns = select(StreamObject.name, StoredLetter.id, StoredLetter.identity, StoredLetter.sequence)
-    wanted = (StoredLetter.is_retrying, StreamObject.stream_id == stream_id, ~StreamObject.parked)
+    wanted = (StoredLetter.is_retrying, StreamObject.stream_id == stream_id, _FLOWS)
     found = defaultdict(list)
     for row in session.execute(columns.join_from(StoredLetter, StreamObject).where(*wanted).order_by(StoredLetter.id)):
         found[row.name].append(Retry(row.id, row.identity, int(row.sequence.partition("/")[0], 16)))
@@ -77,23 +76,36 @@ def discard(item: StreamObject, *which: ColumnElement[bool]) -> int:
 
 def clear_for(item: StreamObject, switch: Switch) -> None:
     """Removes those that a new start makes up for."""
+    if switch.is_empty and item.dead_letters:
+        _remove(item)
+    elif switch.table.is_merged and item.dead_letters:
+        _remove(item, StoredLetter.op != "delete")
+
+
+def clear_below(item: StreamObject, sequence: str) -> None:
+    """After a sweep."""
+    if item.dead_letters and item.is_merged:
+        letters = events.session_of(item).scalars(select(StoredLetter).filter_by(object_id=item.id))
+        for part in in_short_writes([letter.id for letter in letters if letter.sequence < sequence]):
+            _remove(item, StoredLetter.id.in_(part))
+
+
+def follow(item: StreamObject, after: TableSchema) -> None:
+    """Before the object takes on another schema."""
     if not item.dead_letters:
         return
     before = TableSchema.model_validate(item.definition)
-    if switch.is_empty:
-        _remove(item)
-    elif _masks(before) != _masks(switch.table):
+    if _masks(before) != _masks(after):
         # They may hold what is masked or excluded from now on.
         discard(item)
-    elif switch.table.is_merged:
-        _remove(item, StoredLetter.op != "delete")
-    elif not _columns(before) <= _columns(switch.table):
+    elif not _columns(before) <= _columns(after):
         changes = {"code": COLUMNS_CHANGED.code, "reason": COLUMNS_CHANGED.message, "is_retrying": False}
         events.session_of(item).execute(update(StoredLetter).filter_by(object_id=item.id).values(changes))
 
 
 def _columns(table: TableSchema) -> set[object]:
-    return {(column.number, column.name, column.kind) for column in table.columns}
+    """Those that a retry takes from the dead letter."""
+    return {(column.name, column.kind) for column in (table.key_columns if table.is_merged else table.columns)}
 
 
 def _masks(table: TableSchema) -> object:

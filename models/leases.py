@@ -85,9 +85,10 @@ def acquire(session: Session, name: str, worker_id: str, holder: str, seconds: f
     if lease.holder is not None and lease.queue != Queue.JOBS:
         task = "reader" if lease.queue == Queue.READERS else "backfill task"
         message = f"The {task} on {lease.holder} went silent, and {holder} took over."
-        events.record(session.get_one(Stream, lease.stream_id), EventKind.TASK_TAKEN_OVER, message)
+        events.record(stream := session.get_one(Stream, lease.stream_id), EventKind.TASK_TAKEN_OVER, message)
+        note_unanswered(stream, lease.expires_at)
     lease.token += 1
-    lease.holder, lease.woken_at = holder, None
+    lease.holder, lease.woken_at, lease.object_id = holder, None, None
     lease.acquired_at, lease.expires_at = now(session), now(session) + seconds
     return Grant(name, lease.token, subject_of(name))
 
@@ -108,12 +109,21 @@ def renew(database: Database, grant: Grant, seconds: float) -> None:
 
 def release(session: Session, grant: Grant) -> None:
     """The time at which it ended is kept, so that streams can take turns."""
-    mine = update(Lease).where(Lease.name == grant.name, Lease.token == grant.token)
-    session.execute(mine.values(expires_at=now(session) - 0.001, holder=None))
+    lease = session.get(Lease, grant.name, with_for_update=True)
+    if lease is None or lease.token != grant.token:
+        return
+    if lease.expires_at <= now(session) and lease.queue != Queue.JOBS:
+        note_unanswered(session.get_one(Stream, lease.stream_id), lease.expires_at)
+    lease.expires_at, lease.holder = now(session) - 0.001, None
+
+
+def note_unanswered(stream: Stream, moment: float) -> None:
+    stream.unanswered_at = max(stream.unanswered_at or 0, moment)
 
 
 def release_all(session: Session) -> None:
-    session.execute(update(Lease).values(expires_at=0, woken_at=None))
+    session.execute(update(Lease).values(woken_at=None))
+    session.execute(update(Lease).where(Lease.expires_at > now(session)).values(expires_at=now(session) - 0.001))
 
 
 def held(session: Session) -> Select[Lease]:

@@ -3,19 +3,24 @@
 from tailrace.core.errors import Problem
 from tailrace.models.tables import StreamObject
 
+ROWS_KEPT, HISTORY_GAP, TABLE_GONE = "rows_kept", "history_gap", "table_gone"
+_OUTLAST_A_BACKFILL = (ROWS_KEPT, HISTORY_GAP, "history_as_it_was", "rows_repeated", "dead_letters_discarded")
+_MOST_OF_A_KIND = 5
+
 
 def add(item: StreamObject, problem: Problem) -> bool:
     """Returns whether it is news."""
     notice, before = problem.about(item.name).as_warning().model_dump(), item.notices or []
     if notice not in before:
-        item.notices = [*before, notice]
+        outdated = [each for each in before if each["code"] == problem.code][: 1 - _MOST_OF_A_KIND]
+        item.notices = [*(each for each in before if each not in outdated), notice]
     return notice not in before
 
 
-def has(item: StreamObject, code: str) -> bool:
-    return any(notice["code"] == code for notice in item.notices or ())
+def remove(item: StreamObject, *codes: str) -> None:
+    item.notices = [notice for notice in item.notices or () if notice["code"] not in codes] or None
 
 
-def remove(item: StreamObject, code: str | None) -> None:
-    """With no code, all of them."""
-    item.notices = [notice for notice in item.notices or () if code not in (None, notice["code"])] or None
+def clear_for_backfill(item: StreamObject, *, is_empty: bool) -> None:
+    lasting = () if is_empty else _OUTLAST_A_BACKFILL
+    item.notices = [notice for notice in item.notices or () if notice["code"] in lasting] or None

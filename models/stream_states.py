@@ -7,7 +7,7 @@ from tailrace.core.errors import Problem
 from tailrace.core.refusals import ConflictError
 from tailrace.models import events
 from tailrace.models.database import now
-from tailrace.models.tables import EventKind, Stream, StreamState
+from tailrace.models.tables import EventKind, Stream, StreamObject, StreamState
 
 _LONGEST_RETRY_SECONDS = 30
 
@@ -20,6 +20,10 @@ AT_REST = (StreamState.PAUSED, StreamState.FAILED_PERMANENTLY, StreamState.COMPL
 def load(session: Session, stream_id: str) -> Stream:
     """For a task's frequent writes. Settings for thousands of tables are slow to parse, so they wait until used."""
     return session.get_one(Stream, stream_id, options=[defer(Stream.settings)])
+
+
+def of(item: StreamObject) -> Stream:
+    return load(events.session_of(item), item.stream_id)
 
 
 def require_not_deleting(stream: Stream) -> None:
@@ -42,6 +46,12 @@ def start(stream: Stream) -> None:
             events.record(stream, EventKind.RESUMED, "The stream was resumed.")
         stream.state = StreamState.STARTING
         _begin_run(stream)
+
+
+def start_again(stream: Stream) -> None:
+    """Whatever its state, a new reader begins."""
+    stream.state = StreamState.STARTING
+    _begin_run(stream)
 
 
 def resume(stream: Stream) -> None:

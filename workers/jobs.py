@@ -1,17 +1,21 @@
 """What each kind of stored job does."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from pydantic import BaseModel
 
 from tailrace.core.errors import TailraceError
 from tailrace.core.identity import StreamIdentity
+from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, RecoveryChoices
 from tailrace.core.reports import CheckReport, DiscoveredTable, Discovery, Validation
 from tailrace.core.schema import Json
 from tailrace.core.selection import Selection
 from tailrace.core.selftest import SelftestOptions, SelftestReport
 from tailrace.engine.validation import validate
+from tailrace.models import recoveries
 from tailrace.models.tables import Connection, JobKind, Stream, new_id
 from tailrace.services import connections
 from tailrace.services.control import Control
@@ -85,10 +89,37 @@ def _preview(control: Control, arguments: Json) -> Sealed:
     return Sealed(sealed=control.vault.seal(rows.model_dump()))
 
 
+def _recovery_choices(control: Control, arguments: Json) -> RecoveryChoices:
+    pipeline = Pipeline(control, arguments["stream_id"])
+    with control.database.read() as session:
+        stream = pipeline.stream(session)
+        assert stream.checkpoint is not None
+        checkpoint, gap = Position.model_validate(stream.checkpoint.position), recoveries.known_gap(stream)
+    with pipeline.open_source() as source:
+        if options := arguments.get("options"):
+            source.check_recovery(checkpoint, gap, RecoverOptions.model_validate(options))
+        return source.recovery_choices(checkpoint, gap)
+
+
+class Staleness(BaseModel):
+    seconds: dict[str, float]
+
+
+def _staleness(control: Control, arguments: Json) -> Staleness:
+    """It is asked of the destination, since anyone may have changed it there."""
+    placements = arguments["placements"]
+    with Pipeline(control, arguments["stream_id"]).open() as (_, destination), ThreadPoolExecutor(8) as pool:
+        return Staleness(
+            seconds=dict(zip(placements, pool.map(destination.staleness_seconds, placements.values()), strict=True))
+        )
+
+
 JOBS: dict[JobKind, Callable[[Control, Json], BaseModel]] = {
     JobKind.TEST: _test,
     JobKind.SELFTEST: _selftest,
     JobKind.DISCOVER: _discover,
     JobKind.VALIDATE: _validate,
     JobKind.PREVIEW: _preview,
+    JobKind.RECOVERY_CHOICES: _recovery_choices,
+    JobKind.STALENESS: _staleness,
 }

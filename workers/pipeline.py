@@ -13,8 +13,11 @@ from tailrace.core.identity import StreamIdentity
 from tailrace.core.schema import TableSchema
 from tailrace.core.source import Source
 from tailrace.core.state import StoredObject
-from tailrace.models import dead_letters, stream_states
-from tailrace.models.tables import Stream, StreamObject
+from tailrace.core.verification import Watch
+from tailrace.engine.roster import Rules
+from tailrace.models import approvals, backfill_states, dead_letters, stream_states, verifications
+from tailrace.models.tables import Approval, BackfillState, Stream, StreamObject, Verification
+from tailrace.registry import DESTINATIONS
 from tailrace.services.control import Control
 from tailrace.services.stream_settings import StartOptions, StreamSettings
 from tailrace.workers import connectors, shutdown
@@ -36,11 +39,18 @@ class Pipeline:
             self.run, self.state = stream.run, stream.state
             self._stored_settings = stream.settings
             self._source, self._destination = stream.source, stream.destination
+            self.connector = DESTINATIONS[stream.destination.type]
             self.start = StartOptions.model_validate({} if stream.checkpoint else stream.first_start or {})
 
     @cached_property
     def settings(self) -> StreamSettings:
         return StreamSettings.model_validate(self._stored_settings)
+
+    @property
+    def rules(self) -> Rules:
+        settings = self.settings
+        most_retained, follows_log = settings.recovery.max_retained_log_bytes, not settings.backfill.only
+        return Rules(settings.selection(), settings.policies, settings.approvals, most_retained, follows_log)
 
     def open_source(self) -> closing[Source]:
         options, follows_log = self.settings.source_options, not self.settings.backfill.only
@@ -69,21 +79,42 @@ class Pipeline:
 
     def objects(self) -> dict[str, StoredObject]:
         with self._control.database.read() as session:
+            of_stream = StreamObject.stream_id == self.identity.id
             retries = dead_letters.retries(session, self.identity.id)
-            awaiting_switch = {name: max(retry.generation for retry in each) for name, each in retries.items()}
+            retried_under = {name: max(retry.generation for retry in each) for name, each in retries.items()}
+            watching = select(Verification).join(StreamObject).where(of_stream, verifications.IS_UNFINISHED)
+            watches = {each.object_id: each for each in session.scalars(watching) if each.partitions}
+            asked = select(Approval.object_id).where(approvals.IS_PENDING, Approval.kind.in_(approvals.FOR_REMEDIES))
+            held = set(session.scalars(asked))
             return {
-                item.name: StoredObject(
-                    name=item.name,
-                    id=item.id,
-                    table=None if item.definition is None else TableSchema.model_validate(item.definition),
-                    placement=item.placement,
-                    generation=item.generation,
-                    parked=item.parked,
-                    deselected=item.deselected,
-                    backfill_requested=item.backfill_requested,
-                    needs_empty_table=item.needs_empty_table,
-                    is_prepared=item.is_prepared,
-                    repair_requested=item.flowing and awaiting_switch.get(item.name) == item.generation,
-                )
-                for item in session.scalars(select(StreamObject).where(StreamObject.stream_id == self.identity.id))
+                item.name: _as_stored(item, retried_under.get(item.name), watches.get(item.id), is_held=item.id in held)
+                for item in session.scalars(select(StreamObject).where(of_stream))
             }
+
+
+def _as_stored(
+    item: StreamObject, retried_under: int | None, verification: Verification | None, *, is_held: bool
+) -> StoredObject:
+    needs_switch = (item.is_merged and retried_under == item.generation) or (
+        verification and not verification.generation
+    )
+    return StoredObject(
+        name=item.name,
+        id=item.id,
+        table=None if item.definition is None else TableSchema.model_validate(item.definition),
+        placement=item.placement,
+        generation=item.generation,
+        parked=item.parked,
+        halt=item.halt,
+        deselected=item.deselected,
+        backfill_requested=item.backfill_requested,
+        remedy=backfill_states.remedy_of(item),
+        awaits_approval=is_held,
+        is_backfill_unwanted=item.backfill_state in (BackfillState.NOT_STARTED, BackfillState.STOPPED),
+        accepts_change=item.accepts_change,
+        needs_sweep=item.needs_sweep,
+        keeps_rows=item.kept_under is not None,
+        is_prepared=item.is_prepared,
+        repair_requested=item.flowing and bool(needs_switch),
+        watch=Watch(verification.id, verification.partitions or 1) if verification else None,
+    )

@@ -1,18 +1,32 @@
 """The engine's StateStore, on the control database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
 
 import structlog
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from tailrace.core.errors import Problem
+from tailrace.core.errors import GapError, Problem
+from tailrace.core.healing import Change, Question, Remedy
 from tailrace.core.outcome import Outcome, Retry
 from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, Recovery
 from tailrace.core.schema import Json, TableSchema
 from tailrace.core.source import LogRetention
-from tailrace.core.state import Checkpoint, Finding, Signals, StoredObject, Switch
-from tailrace.models import buffers, counters, dead_letters, events, object_states, stream_states
+from tailrace.core.state import Checkpoint, Finding, Healing, RecoveryRequest, Signals, StoredObject, Switch
+from tailrace.models import (
+    approvals,
+    backfill_states,
+    buffers,
+    counters,
+    dead_letters,
+    events,
+    object_states,
+    recoveries,
+    stream_states,
+    verifications,
+)
 from tailrace.models.database import in_short_writes, now
 from tailrace.models.tables import (
     BackfillState,
@@ -21,6 +35,7 @@ from tailrace.models.tables import (
     Stream,
     StreamObject,
     StreamState,
+    Verification,
 )
 from tailrace.workers.writing_store import WritingStore
 
@@ -53,13 +68,22 @@ class ReaderStore(WritingStore):
                     events.record(item, EventKind.OBJECT_REMOVED, message)
                     session.delete(item)
 
-    def save_schema(self, table: TableSchema, placement: Json) -> None:
+    def save_schema(self, table: TableSchema, placement: Json, healing: Healing | None = None) -> None:
         with self._tenure.write() as session:
-            item = self._object(session, table.name)
-            before = {column.name for column in TableSchema.model_validate(item.definition).columns}
-            if added := ", ".join(column.name for column in table.columns if column.name not in before):
-                events.record(item, EventKind.COLUMNS_ADDED, f"New columns are copied: {added}.")
-            item.definition, item.placement = table.model_dump(mode="json"), placement
+            object_states.save_schema(self._object(session, table.name), table, placement, healing)
+
+    def heal(self, name: str, healing: Healing) -> None:
+        with self._tenure.write() as session:
+            object_states.heal(self._object(session, name), healing)
+
+    def note_dropped(self, name: str, change: Change, sweep_below: Sequence[int] | None, *, keeps_rows: bool) -> None:
+        with self._tenure.write() as session:
+            object_states.dropped(self._object(session, name), change, sweep_below, keeps_rows=keeps_rows)
+
+    def ask(self, name: str, remedy: Remedy, question: Question) -> None:
+        with self._tenure.write() as session:
+            if backfill_states.remedy_of(item := self._object(session, name)) == remedy:
+                approvals.ask(item, question)
 
     def note_prepared(self, name: str) -> None:
         with self._tenure.write() as session:
@@ -80,7 +104,7 @@ class ReaderStore(WritingStore):
     def park(self, name: str, problem: Problem) -> None:
         logger.warning("object parked", object=name, code=problem.code, cause=problem.message)
         with self._tenure.write() as session:
-            object_states.park(session, self._object(session, name), problem)
+            object_states.park(self._object(session, name), problem)
 
     def refuse_backfill(self, name: str, problem: Problem) -> None:
         logger.warning("object cannot start", object=name, code=problem.code, cause=problem.message)
@@ -129,6 +153,37 @@ class ReaderStore(WritingStore):
             stored.log_measured_at = stored.log_probed_at = now(session)
             stored.log_error = None
 
+    def known_gap(self) -> GapError | None:
+        with self._database.read() as session:
+            return recoveries.known_gap(self._pipeline.stream(session))
+
+    def remember_gap(self, gap: GapError) -> None:
+        with self._tenure.write() as session:
+            recoveries.remember(self._pipeline.stream(session), gap)
+
+    def recovery_request(self) -> RecoveryRequest | None:
+        with self._database.read() as session:
+            found = self._pipeline.stream(session).recovery_request
+        return (
+            found and RecoveryRequest(RecoverOptions.model_validate(found["options"]), found["is_automatic"])
+        ) or None
+
+    def source_time(self) -> datetime | None:
+        with self._database.read() as session:
+            seconds = session.get_one(StoredCheckpoint, self._stream_id).source_time
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+    def save_recovery(self, position: Position, recovery: Recovery, generations: Mapping[str, int]) -> None:
+        most_bytes = self._pipeline.settings.approvals.table_bytes
+        for part in in_short_writes(list(generations)):
+            with self._tenure.write() as session:
+                for name, item in self._objects(session, part).items():
+                    if item.flowing:
+                        recoveries.recover_object(item, recovery, generations[name], most_bytes)
+        with self._tenure.write() as session:
+            session.get_one(StoredCheckpoint, self._stream_id).position = position.model_dump(mode="json")
+            recoveries.recovered(self._pipeline.stream(session), recovery)
+
     def save_holdup(self, holdup: str | None) -> None:
         with self._tenure.write() as session:
             self._pipeline.stream(session).holdup = holdup
@@ -159,7 +214,7 @@ class ReaderStore(WritingStore):
         switching = self._objects(session, [switch.table.name for switch in switches])
         with session.no_autoflush:
             for switch in switches:
-                object_states.switch(session, stream, switching[switch.table.name], switch)
+                object_states.switch(switching[switch.table.name], switch)
         stream_states.reading(stream, self._pipeline.run)
         # A reader of an earlier run does not know the tables that the stream has now.
         if served is not None and stream.run == self._pipeline.run:
@@ -169,6 +224,7 @@ class ReaderStore(WritingStore):
         stream = self._pipeline.stream(session)
         has_work = object_states.IS_UNFINISHED | object_states.HAS_STOPPED | StreamObject.deselected
         has_work |= buffers.HAS_UNFLUSHED | dead_letters.IS_BEING_RETRIED
+        has_work |= StreamObject.id.in_(select(Verification.object_id).where(verifications.IS_UNFINISHED))
         return stream.requests_served >= stream.requests and not session.scalar(
             select(self._of_stream.where(has_work).exists())
         )

@@ -5,21 +5,26 @@ from contextlib import closing, contextmanager
 
 import structlog
 from celery import Celery
+from sqlalchemy.orm import Session
 
 from tailrace.core.errors import (
     ControlUnavailableError,
+    GapError,
     LeaseLostError,
     NeedsPersonError,
     Problem,
     TailraceError,
     problem_of,
 )
-from tailrace.engine.backfill import BackfillSettings, backfill
+from tailrace.core.recovery import RecoverOptions
+from tailrace.engine.attempt import BackfillSettings
+from tailrace.engine.backfill import backfill
 from tailrace.engine.capture import capture
 from tailrace.engine.flusher import flush_loose
 from tailrace.engine.one_off import copy_once
+from tailrace.engine.recovery import measure_retention
 from tailrace.engine.roster import let_go
-from tailrace.models import stream_states
+from tailrace.models import recoveries, stream_states
 from tailrace.models.database import Database, now
 from tailrace.models.tables import Job, StoredCheckpoint
 from tailrace.services.control import Control
@@ -67,10 +72,25 @@ def _for_stream(tenure: Tenure) -> Iterator[Pipeline]:
         yield pipeline
     except LeaseLostError:
         raise
+    except GapError as gap:
+        _logged("the log has a gap", gap)
+        with tenure.write() as session:
+            _meet_gap(session, pipeline, gap)
     except Exception as error:
         problem, transient = _logged("stream failed", error), not isinstance(error, NeedsPersonError)
         with tenure.write() as session:
             stream_states.failed(session, pipeline.stream(session), pipeline.run, problem, transient=transient)
+
+
+def _meet_gap(session: Session, pipeline: Pipeline, gap: GapError) -> None:
+    stream = pipeline.stream(session)
+    is_automatic = pipeline.settings.recovery.auto and not gap.is_other_server and stream.checkpoint is not None
+    if stream.checkpoint and (gap.is_lasting or is_automatic):
+        recoveries.remember(stream, gap)
+    if not is_automatic:
+        stream_states.failed(session, stream, pipeline.run, gap.problem, transient=False)
+    elif stream.run == pipeline.run and stream.state in stream_states.ACTIVE:
+        recoveries.request(stream, RecoverOptions(), is_automatic=True)
 
 
 def _logged(event: str, error: Exception) -> Problem:
@@ -81,15 +101,15 @@ def _logged(event: str, error: Exception) -> Problem:
 
 def _read(tenure: Tenure) -> None:
     with _for_stream(tenure) as pipeline, pipeline.open() as (source, destination):
-        store, selection = ReaderStore(tenure, pipeline), pipeline.settings.selection()
+        store = ReaderStore(tenure, pipeline)
         if pipeline.state in stream_states.AT_REST:
             let_go(source, destination, store)
         elif not store.signals().stop:
             logger.info("reader started")
             if pipeline.settings.backfill.only:
-                copy_once(source, destination, store, selection)
+                copy_once(source, destination, store, pipeline.rules)
             else:
-                capture(source, destination, store, selection, pipeline.start.position)
+                capture(source, destination, store, pipeline.rules, pipeline.start.position)
             logger.info("reader stopped")
 
 
@@ -97,7 +117,10 @@ def _backfill(tenure: Tenure) -> None:
     with _for_stream(tenure) as pipeline:
         options, store = pipeline.settings.backfill, BackfillStore(tenure, pipeline)
         settings = BackfillSettings(
-            chunked=options.method == "incremental", chunk_rows=options.paced_chunk_rows, follows_log=not options.only
+            chunked=options.method == "incremental",
+            chunk_rows=options.paced_chunk_rows,
+            follows_log=not options.only,
+            limits=pipeline.settings.approvals,
         )
         try:
             with pipeline.open() as (source, destination):
@@ -116,9 +139,12 @@ def _probe(tenure: Tenure) -> None:
     pipeline = Pipeline(tenure.control, tenure.grant.subject_id)
     try:
         with pipeline.open_source() as source:
-            ReaderStore(tenure, pipeline).save_retention(source.log_retention())
+            measure_retention(source, ReaderStore(tenure, pipeline), pipeline.settings.recovery.max_retained_log_bytes)
     except LeaseLostError:
         raise
+    except GapError as gap:
+        with tenure.write() as session:
+            recoveries.remember(pipeline.stream(session), gap)
     except Exception as error:
         structlog.contextvars.bind_contextvars(stream=pipeline.identity.name)
         problem = _logged("the retained log cannot be measured", error)

@@ -1,15 +1,18 @@
 """The engine's TaskStore: what the reader's store and the backfill's have in common."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import structlog
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from tailrace.core.errors import LeaseLostError, Problem, SchemaMovedError
 from tailrace.core.outcome import Buffer, LooseBuffer, Outcome
 from tailrace.core.schema import Json
-from tailrace.models import buffers, dead_letters, object_states
-from tailrace.models.tables import StoredLetter, StreamObject
+from tailrace.models import buffers, dead_letters, events, leases, object_states, sweeps, verifications
+from tailrace.models.database import now
+from tailrace.models.tables import EventKind, StoredLetter, StreamObject
 from tailrace.workers.pipeline import Pipeline
 from tailrace.workers.tenure import Tenure
 
@@ -36,10 +39,18 @@ class WritingStore:
             return None if item is None else buffers.take(session, item, self._tenure.grant)
 
     def note_lost_columns(self, name: str, columns: Sequence[str]) -> None:
-        logger.warning("columns were dropped from the destination table", object=name, columns=list(columns))
         with self._tenure.write() as session:
             for item in self._objects(session, [name]).values():
-                object_states.columns_lost(session, self._pipeline.stream(session), item, columns)
+                if not self._pipeline.connector.writes_columns(item.placement or {}, columns):
+                    message = "Its columns are being renamed in the destination."
+                    raise SchemaMovedError(Problem(code="schema_changed", message=message, fix="This is retried."))
+                object_states.columns_lost(item, columns)
+        logger.warning("columns were dropped from the destination table", object=name, columns=list(columns))
+
+    def note_unanswered(self) -> None:
+        # A lease that has lapsed says as much.
+        with suppress(LeaseLostError), self._tenure.write() as session:
+            leases.note_unanswered(self._pipeline.stream(session), now(session))
 
     def loose_buffers(self) -> list[LooseBuffer]:
         with self._database.read() as session:
@@ -81,10 +92,16 @@ class WritingStore:
                 self._apply(session, outcome)
 
     def _apply(self, session: Session, outcome: Outcome) -> None:
-        names = {name for name, _ in (*outcome.letters, *outcome.delivered)}
+        names = {name for name, _ in (*outcome.letters, *outcome.delivered)} | outcome.truncates.keys()
         objects = self._objects(session, names | {buffer.object for buffer in outcome.buffers.values()})
         buffers.save(session, outcome, objects, self._tenure.grant)
         dead_letters.save(session, outcome, objects, self._vault.seal)
+        verifications.save_digests(session, outcome.touched)
+        for name in outcome.truncates.keys() & objects.keys():
+            events.record(item := objects[name], EventKind.TRUNCATED, "The table was truncated.")
+            verifications.restart(item)
+            if item.is_merged and item.flowing:
+                sweeps.add_truncate(item, outcome.truncates[name])
 
     def _objects(self, session: Session, names: Collection[str]) -> dict[str, StreamObject]:
         if not names:

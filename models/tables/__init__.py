@@ -11,6 +11,14 @@ from tailrace.models.tables.access import (
     User,
 )
 from tailrace.models.tables.base import Base, new_id
+from tailrace.models.tables.healing import (
+    Approval,
+    ApprovalState,
+    Difference,
+    StoredDigests,
+    Verification,
+    VerificationCause,
+)
 from tailrace.models.tables.outcomes import StoredBuffer, StoredLetter
 from tailrace.models.tables.replication import (
     BackfillState,
@@ -23,6 +31,7 @@ from tailrace.models.tables.replication import (
     Stream,
     StreamObject,
     StreamState,
+    VerificationState,
     pools_for,
 )
 from tailrace.models.tables.watching import Alert, AlertChannel, AlertKind, Delivery, Event, EventKind, Sample
@@ -33,6 +42,8 @@ __all__ = [
     "AlertChannel",
     "AlertKind",
     "ApiToken",
+    "Approval",
+    "ApprovalState",
     "AuditEntry",
     "BackfillState",
     "Base",
@@ -41,6 +52,7 @@ __all__ = [
     "Connection",
     "Counted",
     "Delivery",
+    "Difference",
     "Event",
     "EventKind",
     "Job",
@@ -56,11 +68,15 @@ __all__ = [
     "SignInLink",
     "StoredBuffer",
     "StoredCheckpoint",
+    "StoredDigests",
     "StoredLetter",
     "Stream",
     "StreamObject",
     "StreamState",
     "User",
+    "Verification",
+    "VerificationCause",
+    "VerificationState",
     "Worker",
     "new_id",
     "pools_for",

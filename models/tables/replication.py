@@ -1,12 +1,14 @@
 """Connections, streams, and how far each has come."""
 
 from enum import StrEnum
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from tailrace.core.chunks import ChunkKind
 from tailrace.core.connection import DEFAULT_POOL
+from tailrace.core.healing import Halt
 from tailrace.core.schema import Json
 from tailrace.models.tables.base import NEVER_REUSE_IDS, SERIAL, Base, new_id
 
@@ -33,13 +35,32 @@ class BackfillState(StrEnum):
 
 
 class ChunkState(StrEnum):
+    WAITING = "waiting"
+    """For the chunks of an earlier stage."""
     PENDING = "pending"
     ACTIVE = "active"
+    HELD = "held"
+    """For an approval."""
     COMPLETED = "completed"
+
+
+class VerificationState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    REPAIRING = "repairing"
+    EQUAL = "equal"
+    DIFFERENT = "different"
+    REPAIRED = "repaired"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
 
 
 def _counter() -> Mapped[int]:
     return mapped_column(default=0, server_default="0")
+
+
+def _flag() -> Mapped[bool]:
+    return mapped_column(default=False, server_default=false())
 
 
 class Revised:
@@ -115,6 +136,10 @@ class Stream(Revised, Counted, Base):
     requests_served: Mapped[int] = mapped_column(default=0)
     rows_spent_until: Mapped[float | None]
     """When the rows that backfills have read so far come within the stream's limit."""
+    unanswered_at: Mapped[float | None]
+    """The last time at which one of its tasks may have sent rows that were never acknowledged."""
+    recovery_request: Mapped[Json | None]
+    last_recovery: Mapped[Json | None]
 
     source: Mapped[Connection] = relationship(foreign_keys=source_id)
     destination: Mapped[Connection] = relationship(foreign_keys=destination_id)
@@ -148,6 +173,8 @@ class StoredCheckpoint(Base):
     """The last attempt to measure it, whatever came of that."""
     log_error: Mapped[Json | None]
     """Why that attempt failed."""
+    gap: Mapped[Json | None]
+    """Why the log does not go on from here, where another look at the source might not tell."""
 
 
 class StreamObject(Counted, Base):
@@ -163,6 +190,7 @@ class StreamObject(Counted, Base):
             "deselected",
             "backfill_state",
             "parked",
+            "halt",
             "generation",
             "name",
             "estimated_rows",
@@ -181,9 +209,23 @@ class StreamObject(Counted, Base):
     generation: Mapped[int | None]
     parked: Mapped[bool] = mapped_column(default=False)
     parked_source_time: Mapped[float | None]
-    """Where the stream's checkpoint stood when the object was parked."""
-    needs_empty_table: Mapped[bool] = mapped_column(default=False)
-    is_prepared: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Where the stream's checkpoint stood when the object stopped taking changes."""
+    halt: Mapped[Halt | None]
+    remedy: Mapped[Json | None]
+    accepts_change: Mapped[bool] = _flag()
+    needs_sweep: Mapped[bool] = mapped_column(default=False)
+    needs_swap: Mapped[bool] = _flag()
+    """It is being rebuilt, and users still query the old table."""
+    kept_under: Mapped[int | None]
+    """Its generation when it was last told to keep rows that the source does not have."""
+    sweep_error: Mapped[Json | None]
+    """Of a truncate's. That of a backfill's sweep is the backfill's."""
+    rows_swept: Mapped[int] = _counter()
+    verification_asked_at: Mapped[float | None]
+    verification_state: Mapped[VerificationState | None]
+    """The last verdict, unless a backfill has come since."""
+    last_equal_at: Mapped[float | None]
+    is_prepared: Mapped[bool] = _flag()
     """What its destination table held has been done away with, as the user asked. That happens once."""
     error: Mapped[Json | None]
     warnings: Mapped[list[Any]] = mapped_column(default=list)
@@ -212,19 +254,41 @@ class StreamObject(Counted, Base):
 
     @property
     def flowing(self) -> bool:
-        return self.generation is not None and not self.parked
+        return self.generation is not None and not self.parked and self.halt is None
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.definition and self.definition["key"])
+
+    @property
+    def is_merged(self) -> bool:
+        return self.has_key and not (self.definition or {}).get("appends")
 
 
 class Chunk(Base):
-    """Part of an object's current backfill. Ids are never reused, so a cancelled chunk stays cancelled."""
+    """Part of an object's backfill, sweep or verification. Ids are never reused, so a cancelled chunk stays cancelled."""
 
     __tablename__ = "chunks"
-    __table_args__ = (Index(None, "object_id", "state"), Index(None, "state"), NEVER_REUSE_IDS)
+    __table_args__ = (
+        Index(None, "object_id", "state"),
+        Index(None, "state"),
+        Index(None, "kind"),
+        Index(None, "verification_id", "state"),
+        NEVER_REUSE_IDS,
+    )
 
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
     object_id: Mapped[int] = mapped_column(ForeignKey("objects.id", ondelete="CASCADE"))
+    kind: Mapped[ChunkKind] = mapped_column(default=ChunkKind.COPY, server_default=ChunkKind.COPY)
+    stage: Mapped[int] = _counter()
+    verification_id: Mapped[int | None]
     generation: Mapped[int]
+    scope: Mapped[Json | None]
     fence: Mapped[Json | None]
+    fenced_at: Mapped[float | None]
+    awaits_request: Mapped[int] = _counter()
+    """It is not claimed until the reader has served this one."""
+    is_approved: Mapped[bool] = _flag()
     bounds: Mapped[Json | None]
     sealed_bounds: Mapped[str | None]
     """In place of `bounds`, which is then empty, where they would show a key that is masked."""
@@ -241,3 +305,9 @@ class Chunk(Base):
     completed_at: Mapped[float | None]
 
     object: Mapped[StreamObject] = relationship()
+
+    @classmethod
+    def step(cls, item: StreamObject, kind: ChunkKind, bounds: Json, **fields: Any) -> Self:
+        """Of a kind that keeps its state in its bounds."""
+        fields = {"is_split": not bounds.get("splits")} | fields
+        return cls(object_id=item.id, kind=kind, generation=item.generation, bounds=bounds, **fields)

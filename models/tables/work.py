@@ -16,6 +16,8 @@ class JobKind(StrEnum):
     VALIDATE = "validate"
     PREVIEW = "preview"
     SELFTEST = "selftest"
+    RECOVERY_CHOICES = "recovery_choices"
+    STALENESS = "staleness"
 
 
 class Job(Base):
@@ -68,6 +70,9 @@ class Lease(Base):
     """When a worker was last asked to take it."""
     asked_to_yield_at: Mapped[float | None]
     """Another stream is waiting for the slot, so the holder claims no more chunks."""
+    object_id: Mapped[int | None]
+    attempt_began_at: Mapped[float | None]
+    """Of the chunk that the holder is at, which may have been cancelled meanwhile."""
 
 
 class RememberedRequest(Base):

@@ -20,6 +20,8 @@ class Op(IntEnum):
     INSERT = 1
     UPDATE = 2
     DELETE = 3
+    TRUNCATE = 4
+    """Only in an appended table. All of its columns are NULL."""
 
 
 class Completion(IntEnum):

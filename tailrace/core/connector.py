@@ -52,5 +52,7 @@ class DestinationConnector(Connector):
     """Where a new stream would put each table, given a config and, by object name, its target."""
     column_type: Callable[[Column, Json], str]
     """With this placement."""
+    writes_columns: Callable[[Json, Sequence[str]], bool]
+    """Whether a table with this placement is to have these columns, by the destination's names, right now."""
     parse_type: Callable[[str], object]
     """Raises ValueError for a type that a column cannot be given."""

@@ -1,6 +1,6 @@
 """What the engine asks of a destination."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,9 @@ from tailrace.core.outcome import Buffer
 from tailrace.core.reports import CostEstimate, Preview
 from tailrace.core.schema import Column, Json, Kind, TableSchema
 
+TABLE_DELETED = "destination_table_missing"
+"""The code of the one loss that a new table and a backfill make up for."""
+
 
 @dataclass(frozen=True)
 class TablePolicy:
@@ -22,12 +25,67 @@ class TablePolicy:
     needs_preparing: bool
     """Whether `prepare_table` has something to do."""
     keeps_rows: bool
-    keeps_what_preparing_leaves: bool
+    """Whether a first backfill may begin on rows from before."""
     most_dead_letters: int
+    stores_sequences: bool
+    """Without them, nothing tells a stale row from a fresh one."""
 
-    def takes_rows(self, *, is_parked: bool) -> bool:
-        """Whether a backfill may begin on rows from before. A parked object's table may hold stale ones of ours."""
-        return self.keeps_rows or (self.keeps_what_preparing_leaves and not is_parked)
+    def can_sweep(self, table: TableSchema) -> bool:
+        return self.stores_sequences and not table.sequence_column
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How the table at a placement suits a source table as it is now."""
+
+    placement: Json
+    """With each column's name, if the table is kept. Columns may be waiting to be renamed."""
+    exists: bool
+    is_claimed: bool = False
+    is_made_by_us: bool = False
+    may_hide_rows: bool = False
+    """Tailrace has written it before, and queries may not show that yet."""
+    misfit: Problem | None = None
+    """Why it cannot be changed in place, with the DDL that would do instead."""
+    has_stale_values: bool = False
+    """The rows that are there would read wrongly, as when a column takes over the name of a dropped one."""
+    former_columns: tuple[Column, ...] = ()
+
+
+@dataclass(frozen=True)
+class StaleRows:
+    total: int
+    stale: int
+    foreign: int
+    """Those of the stale ones that Tailrace did not write."""
+
+
+class ResultsGoneError(Exception):
+    """A query's result is no longer kept, so it has to be run again."""
+
+
+class StoredRows(Protocol):
+    """One table's rows, read by queries. A *result* is where one of those keeps its rows, and has their number."""
+
+    table: TableSchema
+    """Its columns as they are stored. Rows that are read can be written with it and `placement`."""
+    placement: Json
+    staleness_seconds: float
+    """A query may lack what was written this long ago."""
+    estimated_rows: int
+
+    def as_stored(self, batch: ChangeBatch) -> ChangeBatch:
+        """What reading would give for these mapped rows, or for their keys if that is all that they have."""
+
+    def query_current(self, keys: ChangeBatch | None = None) -> list[Json]:
+        """The rows that stand for the source's, to compare. Given stored keys, it may leave the others out."""
+
+    def count_stale(self, below: str) -> StaleRows: ...
+
+    def query_stale(self, below: str, *, whole: bool) -> list[Json]:
+        """The keys, or the whole rows, that were stored under a lower sequence."""
+
+    def read(self, result: Json, first: int, end: int) -> Iterator[ChangeBatch]: ...
 
 
 @dataclass(frozen=True)
@@ -84,7 +142,10 @@ class WriterHost(Protocol):
         """One of the object's that nobody is using."""
 
     def note_lost_columns(self, name: str, columns: Sequence[str]) -> None:
-        """Someone has dropped these from the destination table. Called before they are put back."""
+        """Called before they are put back. It raises SchemaMovedError if they were only renamed."""
+
+    def note_unanswered(self) -> None:
+        """The writer has closed, and rows that it sent may yet arrive."""
 
 
 class Writer(Protocol):
@@ -108,6 +169,8 @@ class Destination(Protocol):
 
     longest_read_seconds: float
     """A row read longer ago than this could undo a later delete, so it must not be sent."""
+    longest_send_seconds: float
+    """A request that has not arrived by then never will."""
     gather_seconds: float
     """How long the log's changes should gather before they are written."""
     mask_key: str | None
@@ -122,7 +185,11 @@ class Destination(Protocol):
     def place(self, tables: Sequence[TableSchema], placed: Mapping[str, Json]) -> dict[str, Json | Problem]:
         """Names the tables and their columns, keeping every name given earlier."""
 
-    def describe(self, placement: Json) -> str: ...
+    def describe(self, placement: Json) -> str:
+        """The name that users query."""
+
+    def table_warnings(self, name: str, placement: Json) -> list[Problem]:
+        """For one that has started. It asks the destination nothing."""
 
     def check_table(self, table: TableSchema, placement: Json) -> list[Problem]:
         """For a table that has yet to start: why it cannot be made, or the one that exists cannot take its rows."""
@@ -146,7 +213,38 @@ class Destination(Protocol):
     def next_generation(self, placement: Json, above: int) -> int:
         """For a table that is claimed already."""
 
-    def alter_table(self, before: TableSchema, after: TableSchema, placement: Json) -> None:
+    def standing(
+        self, before: TableSchema, after: TableSchema, placement: Json, *, may_rename: bool = True
+    ) -> Standing:
+        """Changes nothing. The two schemas' columns match by their numbers."""
+
+    def has_renames(self, placement: Json) -> bool:
+        """Nothing may be written with such a placement."""
+
+    def rename_columns(self, placement: Json) -> Json:
+        """Returns it with none waiting. It can be repeated, and raises an ObjectError if the destination refuses."""
+
+    def protections(self, placement: Json) -> list[str]:
+        """What guards the table, that a new one in its place would lack."""
+
+    def begin_rebuild(self, table: TableSchema, placement: Json, size_bytes: int) -> Json:
+        """Makes a new table beside the one that users query, and returns its placement."""
+
+    def finish_rebuild(self, placement: Json) -> str | None:
+        """Puts it under the old name. Returns where the old rows are kept for a week. It can be repeated."""
+
+    def supersede(self, table: TableSchema, placement: Json, generation: int) -> None:
+        """An appended table has been copied whole under this generation, so older rows are only history."""
+
+    def lost_tables(self, placements: Mapping[str, Json]) -> dict[str, Problem]:
+        """Those that were deleted or replaced, at the cost of a few calls for all."""
+
+    def staleness_seconds(self, placement: Json) -> float:
+        """A query may lack what was written this long ago."""
+
+    def stored_rows(self, table: TableSchema, placement: Json, host: WriterHost) -> StoredRows: ...
+
+    def alter_table(self, before: TableSchema, after: TableSchema, old: Json, placement: Json) -> None:
         """Takes on new columns, comments and settings, in one update."""
 
     def release(self, placement: Json) -> None:

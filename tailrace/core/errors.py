@@ -61,6 +61,21 @@ class RowError(ObjectError):
     """Rows that the destination cannot hold, and that may not become dead letters."""
 
 
+class GapError(NeedsPersonError):
+    """The log cannot be read on from the checkpoint."""
+
+    def __init__(self, problem: Problem, *, is_lasting: bool = False, is_other_server: bool = False) -> None:
+        super().__init__(problem)
+        self.is_lasting = is_lasting
+        """It must be remembered, since a later look at the source might not show it."""
+        self.is_other_server = is_other_server
+        """Perhaps by mistake, so only a person may recover from it."""
+
+
+class SchemaMovedError(TransientError):
+    """The table is no longer as the work was told. It is tried again once the catalogue has been read."""
+
+
 class RowsMovedError(Exception):
     """Rows have moved with no trace in the log, so a backfill's chunks may miss some."""
 
@@ -74,9 +89,8 @@ class ControlUnavailableError(LeaseLostError):
 
 
 # The way back for a table whose copy can no longer be kept equal by following the log.
-COPY_AGAIN = "Delete the destination table and start this object's backfill, or exclude the table."
-# And for one that cannot be made again: it has a history, or belongs to someone else.
-COPY_OVER = "Set the table's target.existing_rows to keep and start this object's backfill, or exclude the table."
+COPY_AGAIN = "Resume this object, which copies it again, or remove it from the stream."
+RECOVER = "Recover the stream, which goes on from the next position and backfills."
 
 
 def problem_of(error: Exception) -> Problem:

@@ -32,6 +32,14 @@ class Failpoint(StrEnum):
     CHUNK_BEFORE_FINISH = "chunk_before_finish"
     CHUNK_AFTER_FINISH = "chunk_after_finish"
     CHUNK_AFTER_FLUSH = "chunk_after_flush"
+    SWEEP_AFTER_WRITE = "sweep_after_write"
+    BEFORE_RENAME = "before_rename"
+    AFTER_RENAME = "after_rename"
+    REBUILD_AFTER_COPY = "rebuild_after_copy"
+    REBUILD_AFTER_DROP = "rebuild_after_drop"
+    BEFORE_RECOVERY = "before_recovery"
+    VERIFY_BEFORE_READ = "verify_before_read"
+    VERIFY_BEFORE_RECHECK = "verify_before_recheck"
 
 
 _FOLDER = os.environ.get("TAILRACE_FAILPOINTS")

@@ -22,6 +22,9 @@ def _readable(text: str) -> str:
     return text
 
 
+ConditionText = Annotated[str, Field(min_length=1, max_length=8192), Storable, AfterValidator(_readable)]
+
+
 class ColumnMapping(Config):
     name: Text | None = Field(None, description="Its name in the destination.")
     type: Text | None = Field(None, description="Its type in the destination, such as STRING or ARRAY<INT64>.")
@@ -51,7 +54,7 @@ class TableMapping(Config):
     key: Annotated[list[Text], Field(min_length=1, max_length=32)] | None = Field(
         None, description="In place of the primary key, by the destination's names."
     )
-    filter: Annotated[str, Field(min_length=1, max_length=8192), Storable, AfterValidator(_readable)] | None = Field(
+    filter: ConditionText | None = Field(
         None, description="Only rows that meet it are copied. By the source's names.", examples=["region = 'eu'"]
     )
     sequence_column: Text | None = Field(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tailrace.core.schema import Json
+from tailrace.core.verification import Digests
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ class Outcome:
     flushed: list[Buffer] = field(default_factory=list)
     released: list[Buffer] = field(default_factory=list)
     """Others may take one up, if its stored count is all that it holds."""
+    truncates: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """By object, the sequence of its last one."""
+    touched: list[Digests] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -71,3 +75,5 @@ class Outcome:
         self.delivered |= later.delivered
         self.flushed += later.flushed
         self.released += later.released
+        self.truncates |= later.truncates
+        self.touched += later.touched

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from pydantic import ByteSize
+
 
 def duration(seconds: float) -> str:
     if seconds < 120:
@@ -16,3 +18,7 @@ def some_of(names: Sequence[str], most: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    return ByteSize(count).human_readable(decimal=True, separator=" ")

@@ -72,6 +72,7 @@ class TableSchema(BaseModel):
     columns: tuple[Column, ...]
     skipped_columns: tuple[str, ...] = ()
     """Those that the table has and that are not copied."""
+    skipped_numbers: tuple[int, ...] = ()
     key: tuple[str, ...] = ()
     key_is_deferrable: bool = False
     last_column_number: int = 0
@@ -85,6 +86,14 @@ class TableSchema(BaseModel):
     appends: bool = False
     filter: Condition | None = None
     sequence_column: str | None = None
+
+    # For as long as the log may hold changes from before some DDL.
+    earlier: tuple["TableSchema", ...] = ()
+    """What the catalogue showed before, oldest first."""
+    former_columns: tuple[Column, ...] = ()
+    """Dropped ones, and the old types of retyped ones, that have a place of their own. Their names are made up."""
+    is_gone: bool = False
+    """Nothing can be looked up in it."""
 
     @property
     def is_merged(self) -> bool:
@@ -102,6 +111,19 @@ class TableSchema(BaseModel):
     def key_columns(self) -> tuple[Column, ...]:
         by_name = {column.name: column for column in self.columns}
         return tuple(by_name[name] for name in self.key)
+
+    @property
+    def names_by_number(self) -> dict[int, str]:
+        """Of all its columns, skipped ones too."""
+        skipped = zip(self.skipped_numbers, self.skipped_columns, strict=False)
+        return {column.number: column.name for column in self.columns} | dict(skipped)
+
+    @property
+    def filtered_columns(self) -> set[str]:
+        return {test.column for test in self.filter.tests()} if self.filter else set()
+
+    def without_past(self) -> "TableSchema":
+        return self.model_copy(update={"earlier": (), "former_columns": ()}) if self.earlier else self
 
 
 class SourceTable(BaseModel):

@@ -20,11 +20,15 @@ def next_generation(*earlier: int | None) -> int:
     return max([time.time_ns() // 1_000_000, *(used + 1 for used in earlier if used is not None)])
 
 
+def sequence_text(sections: Sequence[int]) -> str:
+    return "/".join(f"{section:0{_DIGITS}x}" for section in sections)
+
+
 def sequences(batch: ChangeBatch, generation: int) -> pa.Array | str:
     """Each row's sequence. Rows read from the table share one, below every log event of its generation."""
     high, low, ordinal = sections_after_generation(batch)
     if isinstance(ordinal, int):
-        return "/".join(f"{section:0{_DIGITS}x}" for section in (generation, 0, 0, ordinal))
+        return sequence_text((generation, 0, 0, ordinal))
     return joined((generation, high, low, ordinal), len(batch))
 
 
@@ -32,8 +36,8 @@ def sections_after_generation(batch: ChangeBatch) -> Sequence[np.ndarray | int]:
     origin = batch.origin
     if isinstance(origin, LogOrigin):
         return origin.high, origin.low, origin.ordinal
-    # A repair's deletes come in batches of their own.
-    return 0, 0, int(batch.ops[0] != Op.DELETE)
+    # The deletes of a repair or a sweep come in batches of their own.
+    return 0, 0, int(batch.ops[0] == Op.READ)
 
 
 def joined(parts: Sequence[np.ndarray | int], count: int) -> pa.Array:

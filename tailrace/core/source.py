@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import Protocol
 
 from tailrace.core.batch import ChangeBatch, LogOrigin
-from tailrace.core.errors import Problem
+from tailrace.core.errors import GapError, Problem
+from tailrace.core.healing import Change, Scope
 from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, RecoveryChoices
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema
 from tailrace.core.selection import Selection
 
@@ -15,6 +17,8 @@ from tailrace.core.selection import Selection
 @dataclass(frozen=True)
 class Truncated:
     name: str
+    origin: LogOrigin
+    """Its own place among the changes."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,21 @@ class SchemaDiffers:
 
 @dataclass(frozen=True)
 class Undecodable:
+    """Changes of the table are left out."""
+
     name: str
     problem: Problem
 
 
-LogEvent = ChangeBatch | Truncated | SchemaDiffers | Undecodable
+@dataclass(frozen=True)
+class Unlogged:
+    """The log gives away something that the catalogue no longer shows."""
+
+    name: str
+    change: Change
+
+
+LogEvent = ChangeBatch | Truncated | SchemaDiffers | Undecodable | Unlogged
 
 
 @dataclass(frozen=True)
@@ -93,11 +107,31 @@ class Source(Protocol):
     def unpublish(self, names: Collection[str]) -> None:
         """Stops logging these tables, and changes nothing else."""
 
-    def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
-        """Finds what may have changed the table's rows, between the two, without a trace in the log."""
+    def identity_of(self, table: TableSchema) -> object:
+        """Stays the same through a rename, and differs for a table that was dropped and made again."""
 
-    def check_position(self, checkpoint: Position) -> None:
-        """Raises unless the log can be read from the checkpoint with no gap."""
+    def unlogged_changes(self, stored: TableSchema, current: TableSchema) -> list[Change]:
+        """Finds what may have changed one table's rows, between the two, without a trace in the log."""
+
+    def check_position(self, checkpoint: Position) -> Position:
+        """Raises GapError unless the log goes on from there. After a failover, the result names the new server."""
+
+    def recovery_choices(self, checkpoint: Position, known_gap: GapError | None) -> RecoveryChoices:
+        """Changes nothing."""
+
+    def check_recovery(self, checkpoint: Position, known_gap: GapError | None, options: RecoverOptions) -> None:
+        """Raises what `restart_log` would, and changes nothing."""
+
+    def restart_log(self, checkpoint: Position, known_gap: GapError | None, options: RecoverOptions) -> Position:
+        """Makes the log readable from the position that is asked for, and returns that. The tables are published."""
+
+    def is_same_server(self, one: Position, other: Position) -> bool:
+        """Or its standby, so that what the catalogue said of its tables still holds."""
+
+    def can_give_up_log(self) -> bool: ...
+
+    def give_up_log(self) -> None:
+        """Has the source keep nothing more for this stream."""
 
     def locate(self, text: str) -> Position:
         """The position that a user has named for a first start. Raises unless the log can be read from there."""
@@ -119,13 +153,19 @@ class Source(Protocol):
     def fence_holdup(self, fence: Json, /) -> str | None:
         """Says what the fence still waits for."""
 
-    def plan_backfill(self, table: TableSchema, *, chunked: bool) -> BackfillPlan: ...
+    def plan_backfill(self, table: TableSchema, *, chunked: bool, scope: Scope | None = None) -> BackfillPlan: ...
 
     def split_chunk(self, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
         """Cuts about `rows` rows off the front. Returns their bounds and the rest's."""
 
+    def begin_reading(self) -> None:
+        """Before a chunk is planned or read. Its reads must see all that is visible at the source by now."""
+
+    def reading_holdup(self) -> str | None:
+        """Says why they would not yet, as on a standby that lags."""
+
     def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
-        """Reads from one snapshot, in bounded batches."""
+        """Reads from one snapshot, in bounded batches. Raises SchemaMovedError if the columns are others now."""
 
     def changes_visible(self, origin: LogOrigin) -> bool:
         """Whether queries see the transactions of these log events yet."""

@@ -4,13 +4,15 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
-from tailrace.core.errors import Problem
+from tailrace.core.errors import GapError, Problem
+from tailrace.core.healing import Change, Halt, Question, Remedy
 from tailrace.core.outcome import Buffer, LooseBuffer, Outcome, Retry
 from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, Recovery
 from tailrace.core.schema import Json, TableSchema
+from tailrace.core.verification import Watch
 
 # They load Arrow and NumPy, which the API and the scheduler have no use for.
 if TYPE_CHECKING:
@@ -26,18 +28,28 @@ class StoredObject:
     placement: Json | None = None
     generation: int | None = None
     parked: bool = False
+    halt: Halt | None = None
     deselected: bool = False
     backfill_requested: bool = False
-    needs_empty_table: bool = False
-    """The destination may hold rows that are gone from the source, which a backfill would leave."""
+    remedy: Remedy | None = None
+    awaits_approval: bool = False
+    is_backfill_unwanted: bool = False
+    """A person has left it without a backfill, or stopped one."""
+    accepts_change: bool = False
+    """A person has let it follow a schema change, though the stream's policy is to park."""
+    needs_sweep: bool = False
+    """The destination may hold rows that are gone from the source."""
+    keeps_rows: bool = False
+    """Some of those are there because Tailrace was told to keep them."""
     is_prepared: bool = False
     """What was in its table has been done away with, as the user asked."""
     repair_requested: bool = False
-    """A dead letter of its present generation is to be retried."""
+    """A retry of a dead letter, or a verification, needs a new generation."""
+    watch: Watch | None = None
 
     @property
     def flowing(self) -> bool:
-        return self.generation is not None and not self.parked
+        return self.generation is not None and not self.parked and self.halt is None
 
     @property
     def is_merged(self) -> bool:
@@ -66,10 +78,33 @@ class Switch:
     generation: int
     backfill: bool
     holds_older_rows: bool
+    """Which no sweep is to delete."""
     is_empty: bool = False
     """Whether the table was seen to be."""
     is_repair: bool = False
     """Nothing changes but the generation."""
+    remedy: Remedy | None = None
+    sweeps: bool = False
+    is_rebuild: bool = False
+
+
+@dataclass(frozen=True)
+class Healing:
+    """What is to be done about some changes. It is stored together with the schema that has them."""
+
+    changes: Sequence[Change] = ()
+    remedy: Remedy | None = None
+    needs_sweep: bool = False
+    suspends: bool = False
+    """Its changes cannot be written until the remedy has begun."""
+    notices: Sequence[Problem] = ()
+    keeps_rows: bool = False
+
+
+@dataclass(frozen=True)
+class RecoveryRequest:
+    options: RecoverOptions
+    is_automatic: bool
 
 
 @dataclass
@@ -116,6 +151,8 @@ class TaskStore(Protocol):
 
     def note_lost_columns(self, name: str, columns: Sequence[str]) -> None: ...
 
+    def note_unanswered(self) -> None: ...
+
     def loose_buffers(self) -> list[LooseBuffer]:
         """Those of the stream that are unflushed, or abandoned."""
 
@@ -148,7 +185,16 @@ class StateStore(TaskStore, Protocol):
 
     def remove_objects(self, names: Collection[str]) -> None: ...
 
-    def save_schema(self, table: TableSchema, placement: Json) -> None: ...
+    def save_schema(self, table: TableSchema, placement: Json, healing: Healing | None = None) -> None: ...
+
+    def heal(self, name: str, healing: Healing) -> None: ...
+
+    def note_dropped(
+        self, name: str, change: Change, sweep_below: Sequence[int] | None, *, keeps_rows: bool
+    ) -> None: ...
+
+    def ask(self, name: str, remedy: Remedy, question: Question) -> None:
+        """The remedy waits for the answer."""
 
     def note_prepared(self, name: str) -> None: ...
 
@@ -166,6 +212,18 @@ class StateStore(TaskStore, Protocol):
 
     def save_retention(self, retention: "LogRetention") -> None: ...
 
+    def known_gap(self) -> GapError | None: ...
+
+    def remember_gap(self, gap: GapError) -> None: ...
+
+    def recovery_request(self) -> RecoveryRequest | None: ...
+
+    def source_time(self) -> datetime | None:
+        """Of the checkpoint."""
+
+    def save_recovery(self, position: Position, recovery: Recovery, generations: Mapping[str, int]) -> None:
+        """Moves the checkpoint, once every object has its new generation and what else it needs."""
+
     def save_holdup(self, holdup: str | None) -> None: ...
 
     def save_switches(self, switches: Sequence[Switch], requests_served: int) -> None:
@@ -173,60 +231,3 @@ class StateStore(TaskStore, Protocol):
 
     def complete_if_done(self) -> None:
         """Ends such a stream, if every object has been copied and no request is open."""
-
-
-@dataclass(frozen=True)
-class ClaimedChunk:
-    id: int
-    table: TableSchema
-    placement: Json
-    generation: int
-    fence: Json | None
-    bounds: Json | None
-    """None for a backfill's first chunk, which stands for the fence and the plan."""
-    is_split: bool
-
-
-class ChunkFate(Enum):
-    WANTED = auto()
-    STOPPED = auto()
-    """It will be wanted again when the backfill or the stream goes on."""
-    CANCELLED = auto()
-
-
-class ChunkStore(TaskStore, Protocol):
-    """A backfill task's state. Writes about a chunk that was cancelled meanwhile change nothing."""
-
-    def stopping(self) -> bool:
-        """Whether the worker is shutting down, or the stream no longer runs as it did."""
-
-    def claim(self) -> ClaimedChunk | None:
-        """None also when it is another stream's turn."""
-
-    def spend(self, rows: int) -> float:
-        """Counts rows against the stream's limit. Returns the seconds to wait before reading more."""
-
-    def more_expected(self) -> bool:
-        """Whether another task is about to split a chunk, leaving a rest to claim."""
-
-    def wait_at_fence(self, chunk: ClaimedChunk, fence: Json, holdup: str) -> None: ...
-
-    def save_plan(self, chunk: ClaimedChunk, bounds: Json | None, estimated_rows: int) -> None: ...
-
-    def save_split(self, chunk: ClaimedChunk, bounds: Json, rest: Json | None) -> None: ...
-
-    def fate(self, chunk: ClaimedChunk) -> ChunkFate: ...
-
-    def save_progress(self, chunk: ClaimedChunk, done: Tally, holdup: str | None) -> None: ...
-
-    def finish(self, chunk: ClaimedChunk, done: Tally, outcome: Outcome) -> bool:
-        """Whether it was stored."""
-
-    def put_back(self, chunk: ClaimedChunk) -> None: ...
-
-    def retry_later(self, chunk: ClaimedChunk, problem: Problem) -> None: ...
-
-    def fail(self, chunk: ClaimedChunk, problem: Problem, *, resumable: bool) -> None:
-        """A backfill that is not resumable can only be done again from the start."""
-
-    def start_over(self, chunk: ClaimedChunk) -> None: ...

@@ -16,7 +16,7 @@ class Ledger:
         self._store = store
         self._dead_keys = DeadKeys(store) if clears_letters else None
         self._uncommitted = Outcome()
-        """Of appended tables. Stored without the position that it goes with, its rows would come twice."""
+        """Of appended tables and truncates, which must be stored with the position that passes them."""
         self.ready = Outcome()
 
     @property
@@ -37,6 +37,9 @@ class Ledger:
         if self._dead_keys and batch.table.is_merged:
             self._dead_keys.note(receipt, rejections, letters)
         tally.add(receipt, len(batch) - len(rejections))
+
+    def note_truncate(self, name: str, sequence: tuple[int, ...]) -> None:
+        self._uncommitted.truncates[name] = sequence
 
     def commit(self) -> None:
         """All that has been noted belongs to whole transactions, or to a whole chunk."""

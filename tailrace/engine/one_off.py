@@ -6,13 +6,12 @@ from contextlib import suppress
 
 from tailrace.core.destination import Destination
 from tailrace.core.outcome import Outcome
-from tailrace.core.selection import Selection
 from tailrace.core.source import Source
 from tailrace.core.state import StateStore
 from tailrace.engine.flusher import Flusher
 from tailrace.engine.interval import Interval
 from tailrace.engine.repair import Repairs
-from tailrace.engine.roster import Roster
+from tailrace.engine.roster import Roster, Rules
 
 _POLL_SECONDS = 0.1
 _FLUSH_SECONDS = 1.0
@@ -22,8 +21,8 @@ class _StoppedError(Exception):
     pass
 
 
-def copy_once(source: Source, destination: Destination, store: StateStore, selection: Selection) -> None:
-    roster = Roster(source, destination, store, selection, follows_log=False)
+def copy_once(source: Source, destination: Destination, store: StateStore, rules: Rules) -> None:
+    roster = Roster(source, destination, store, rules)
     repairs, flusher = Repairs(source, destination, store, roster), Flusher(destination, store, roster.stop_object)
     served, flush_interval = None, Interval(_FLUSH_SECONDS)
 

@@ -1,7 +1,8 @@
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 
 from tailrace.core.batch import ChangeBatch
+from tailrace.core.schema import Column
 from tailrace.core.source import Source
 
 
@@ -14,3 +15,8 @@ def durably(source: Source, batches: Generator[ChangeBatch, None, None]) -> Gene
         if first is not None:
             yield first
             yield from batches
+
+
+def current_rows(source: Source, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
+    if not changes.table.is_gone:
+        yield from durably(source, source.look_up(changes, columns))

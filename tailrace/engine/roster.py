@@ -1,24 +1,39 @@
 """A reader's objects, kept in step with the stream's selection and the source's catalogue."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from tailrace.core.destination import Destination
-from tailrace.core.errors import COPY_AGAIN, COPY_OVER, NeedsPersonError, ObjectError, Problem
-from tailrace.core.failpoints import Failpoint, failpoint
+from tailrace.core.batch import LogOrigin
+from tailrace.core.destination import TABLE_DELETED, Destination
+from tailrace.core.errors import COPY_AGAIN, NeedsPersonError, ObjectError, Problem
+from tailrace.core.healing import Change, Effect, Halt
+from tailrace.core.policies import ApprovalLimits, Policies
 from tailrace.core.schema import TableSchema
 from tailrace.core.selection import Selection
 from tailrace.core.source import Source
 from tailrace.core.state import Finding, StateStore, StoredObject, Switch
+from tailrace.engine.departures import TABLE_BACK, TABLE_MISSING, TABLE_REPLACED, Departure, departures
 from tailrace.engine.flusher import flush_loose
-from tailrace.engine.schema_change import incompatible_change
-from tailrace.engine.survey import Surveyed, not_empty, survey
+from tailrace.engine.follower import Follower
+from tailrace.engine.starter import Starter
+from tailrace.engine.survey import Surveyed, survey
+from tailrace.engine.truncates import sequence_at
 
-_TABLE_MISSING = Problem(
-    code="table_missing",
-    message="The table was dropped or renamed.",
-    fix="Remove the object from the stream. Its destination table stays.",
+_SKIP_AND_COPY = (
+    "Resume this object, which skips its changes since the checkpoint and backfills it; "
+    "or remove it, and resume the stream."
 )
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the stream's settings say to its reader."""
+
+    selection: Selection
+    policies: Policies
+    limits: ApprovalLimits
+    most_retained_bytes: int
+    follows_log: bool
 
 
 def let_go(source: Source, destination: Destination, store: StateStore) -> None:
@@ -32,23 +47,16 @@ def let_go(source: Source, destination: Destination, store: StateStore) -> None:
 
 
 class Roster:
-    def __init__(
-        self,
-        source: Source,
-        destination: Destination,
-        store: StateStore,
-        selection: Selection,
-        *,
-        follows_log: bool = True,
-    ) -> None:
-        self.follows_log = follows_log
+    def __init__(self, source: Source, destination: Destination, store: StateStore, rules: Rules) -> None:
+        self.rules = rules
+        self.follows_log = rules.follows_log
+        self.follower = Follower(source, destination, store, rules.selection, rules.policies)
+        self._starter = Starter(destination, store, self.follower, rules.limits)
         self._source = source
         self._destination = destination
         self._store = store
-        self._selection = selection
         self.objects: dict[str, StoredObject] = {}
-        self.vanished: frozenset[str] = frozenset()
-        """Appended tables that are gone. They flow until the next barrier, so that their history is whole."""
+        self.leaving: dict[str, Departure] = {}
         self._awaiting_barrier: dict[str, Switch] = {}
 
     def reload(self) -> list[StoredObject]:
@@ -59,146 +67,224 @@ class Roster:
 
     def flowing(self) -> dict[str, TableSchema]:
         objects = self.objects.items() if self.follows_log else ()
-        return {name: known.table for name, known in objects if known.flowing and known.table}
+        return {
+            name: known.table.model_copy(update={"is_gone": True}) if name in self.leaving else known.table
+            for name, known in objects
+            if known.flowing and known.table
+        }
+
+    def pasts(self) -> dict[str, TableSchema]:
+        """Each one's last earlier schema, which the log is done with at a barrier taken after this call."""
+        return {name: table.earlier[-1] for name, table in self.flowing().items() if table.earlier}
 
     def publish(self) -> tuple[dict[str, Surveyed], list[Finding]]:
         """Needs no destination: a table that is no longer safe to publish must leave the publication in any case."""
-        tables = survey(self._source, self._destination, self._selection, self.objects)
+        tables = survey(self._source, self._destination, self.rules.selection, self.objects)
         left_out = {name: item.problem or self._blocker(name, item) for name, item in tables.items()}
         postponed = self._source.publish(item.table for name, item in tables.items() if not left_out[name])
-        return tables, [_finding(item, left_out[name], postponed.get(name)) for name, item in tables.items()]
+        return tables, [self._finding(item, left_out[name], postponed.get(name)) for name, item in tables.items()]
 
-    def refresh(self) -> list[Switch]:
+    def refresh(self, *, checks_destination: bool = False) -> list[Switch]:
         """Returns the switches to make once a barrier taken after this call has been passed."""
         removed = self.reload()
+        self._finish_renames()
         tables, findings = self.publish()
         gone = removed + [known for name, known in self.objects.items() if not (known.table or name in tables)]
         _forget(self._destination, self._store, gone)
         for known in gone:
             self._awaiting_barrier.pop(known.name, None)
         self._store.save_findings(findings)
-        for name in self.flowing():
-            if name in tables and (problem := self._follow(self.objects[name], tables[name])):
-                self.stop_object(name, problem)
-        self._note_absent([known for name, known in self.objects.items() if known.table and name not in tables])
+        departed = departures(self._source, self.objects, tables)
+        for name in self.flowing().keys() - departed.keys():
+            self._follow(self.objects[name], tables[name])
+        self._note_departures(departed)
+        self._note_returns(departed, findings)
         self.reload()
+        if checks_destination:
+            self._check_destination()
         ready = [found.name for found in findings if not (found.left_out or found.waiting_for)]
-        return [switch for name in ready if name in self.objects and (switch := self._prepare_switch(tables[name]))]
+        startable = [name for name in ready if name in self.objects and name not in self.leaving]
+        return [switch for name in startable if (switch := self._prepare_switch(tables[name]))]
 
-    def park_vanished(self, names: Collection[str]) -> None:
-        for name in names:
-            if name in self.objects and self.objects[name].flowing:
-                self._park(name, _TABLE_MISSING)
+    def emptied_by_drop(self, leaving: Mapping[str, Departure]) -> list[StoredObject]:
+        """The appended ones, which get a truncate event."""
+        return [known for known, each in self._still(leaving) if self._loses_rows(known, each) and not known.is_merged]
 
-    def stop_object(self, name: str, problem: Problem) -> None:
+    def see_off(self, leaving: Mapping[str, Departure], origin: LogOrigin) -> None:
+        """At the barrier that follows their last changes."""
+        for known, departure in self._still(leaving):
+            if self.rules.policies.on_schema_change == "park":
+                self._park(known.name, departure.problem)
+            elif departure.is_replaced:
+                self._copy_successor(known, departure.change)
+            else:
+                loses_rows = self._loses_rows(known, departure)
+                below = sequence_at(known.generation or 0, origin) if loses_rows and known.is_merged else None
+                self._store.note_dropped(known.name, departure.change, below, keeps_rows=not loses_rows)
+                self._halt(known.name, Halt.DROPPED)
+
+    def forget_pasts(self, pasts: Mapping[str, TableSchema]) -> None:
+        for name, last in pasts.items():
+            known = self.objects.get(name)
+            if known and known.table and known.placement and last in known.table.earlier:
+                rest = known.table.earlier[known.table.earlier.index(last) + 1 :]
+                table = known.table.model_copy(update={"earlier": rest}) if rest else known.table.without_past()
+                self._store.save_schema(table, known.placement)
+                self.objects[name] = replace(known, table=table)
+
+    def heal(self, name: str, change: Change, *, suspends: bool = False) -> None:
+        """Has the object backfilled, if the change calls for that."""
+        if (known := self.objects.get(name)) and known.flowing and known.table:
+            self._store.heal(name, self.follower.healing([change], known.table, suspends=suspends))
+            self._awaiting_barrier.pop(name, None)
+            if suspends:
+                self._halt(name, Halt.HEALING)
+
+    def stop_object(self, name: str, problem: Problem, *, can_heal: bool = False) -> None:
         known = self.objects.get(name)
         if known is None or not known.flowing:
             return
         if not known.is_merged:
-            if problem.code != "destination_table_missing":
-                problem = problem.with_step(COPY_OVER, instead_of=COPY_AGAIN)
+            step = problem.with_step(_SKIP_AND_COPY, instead_of=COPY_AGAIN)
+            is_about_object = step != problem or "esume this object" in problem.fix
             # Skipping an appended table's changes would lose them for good, so the whole stream waits.
-            raise NeedsPersonError(problem.about(name).then("Resume the stream."))
-        self._park(name, problem)
+            raise NeedsPersonError((step if is_about_object else problem.then("Resume the stream.")).about(name))
+        if (can_heal or problem.code == TABLE_DELETED) and self.rules.policies.on_schema_change == "evolve":
+            self.heal(name, Change(problem.code, problem.message, Effect.ROWS_CHANGED, is_ddl=False), suspends=True)
+        else:
+            self._park(name, problem)
 
     def due(self, switches: list[Switch]) -> list[Switch]:
-        """Those of the switches that still stand, with any schema change since they were prepared."""
+        """Those of the switches that still stand, with what the catalogue has shown since they were prepared."""
         standing = []
         for switch in switches:
             name = switch.table.name
             if self._awaiting_barrier.get(name) is switch and name in self.objects:
                 del self._awaiting_barrier[name]
                 known = self.objects[name]
-                has_changed = self.follows_log and known.flowing and known.table != switch.table
-                if has_changed and known.table and known.placement:
-                    switch = replace(switch, table=known.table, placement=known.placement)
+                if self.follows_log and known.flowing and known.table:
+                    switch = replace(switch, table=known.table.without_past() if switch.is_empty else known.table)
                 standing.append(switch)
         return standing
 
+    def _still(self, leaving: Mapping[str, Departure]) -> list[tuple[StoredObject, Departure]]:
+        names = [name for name in leaving if name in self.leaving and name in self.objects]
+        return [(self.objects[name], self.leaving[name]) for name in names if self.objects[name].flowing]
+
+    def _loses_rows(self, known: StoredObject, departure: Departure) -> bool:
+        assert known.table is not None
+        policies, can_sweep = self.rules.policies, self._destination.policy(known.name).can_sweep(known.table)
+        return (
+            (policies.on_schema_change, policies.on_drop) == ("evolve", "delete_rows")
+            and can_sweep
+            and not departure.is_replaced
+        )
+
+    def _follow(self, known: StoredObject, item: Surveyed) -> None:
+        try:
+            if self.follower.follow(known, item):
+                # Its barrier may lie before the change.
+                self._awaiting_barrier.pop(known.name, None)
+        except ObjectError as error:
+            has_next_step = "esume th" in error.problem.fix
+            self.stop_object(known.name, error.problem if has_next_step else error.problem.then(COPY_AGAIN))
+
+    def _finish_renames(self) -> None:
+        """Those that a crash came between."""
+        for name, known in self.objects.items():
+            if known.table and known.placement and not known.parked and self._destination.has_renames(known.placement):
+                try:
+                    placement = self.follower.rename(known.placement)
+                except ObjectError as error:
+                    self.stop_object(name, error.problem.then(COPY_AGAIN))
+                else:
+                    self._store.save_schema(known.table, placement)
+                    self.objects[name] = replace(known, placement=placement)
+
+    def _check_destination(self) -> None:
+        placements = {name: known.placement for name in self.flowing() if (known := self.objects[name]).placement}
+        lost = self._destination.lost_tables({name: each for name, each in placements.items() if each})
+        for name, problem in lost.items():
+            self.stop_object(name, problem)
+        if lost:
+            self.reload()
+
+    def _note_departures(self, departed: Mapping[str, Departure]) -> None:
+        self.leaving = {
+            name: each for name, each in departed.items() if self.follows_log and self.objects[name].flowing
+        }
+        for name, departure in departed.items():
+            known = self.objects[name]
+            if name in self.leaving:
+                self._awaiting_barrier.pop(name, None)
+            elif not departure.is_replaced and known.halt is Halt.HEALING:
+                self._store.note_dropped(name, departure.change, None, keeps_rows=True)
+            elif not departure.is_replaced and (known.backfill_requested or known.remedy):
+                self._store.refuse_backfill(name, TABLE_MISSING.about(name))
+
+    def _note_returns(self, departed: Mapping[str, Departure], findings: list[Finding]) -> None:
+        for finding in findings:
+            if (known := self.objects.get(finding.name)) and known.halt is Halt.DROPPED:
+                change = TABLE_REPLACED if finding.name in departed else TABLE_BACK
+                if finding.left_out or self.rules.policies.on_schema_change == "park":
+                    self._park(known.name, (finding.left_out or change.problem("Check it.")).then(COPY_AGAIN))
+                else:
+                    self._copy_successor(known, change)
+
+    def _copy_successor(self, known: StoredObject, change: Change) -> None:
+        assert known.table is not None
+        healing = self.follower.healing([change], known.table, suspends=True)
+        assert healing.remedy is not None
+        remedy = healing.remedy.model_copy(update={"follows_emptying": change is TABLE_REPLACED})
+        self._store.heal(known.name, replace(healing, remedy=remedy))
+        self._halt(known.name, Halt.HEALING)
+
+    def _halt(self, name: str, halt: Halt) -> None:
+        self.objects[name] = replace(self.objects[name], halt=halt)
+
     def _park(self, name: str, problem: Problem) -> None:
         self._store.park(name, problem.about(name))
-        self.objects[name] = replace(self.objects[name], parked=True)
+        self.objects[name] = replace(self.objects[name], parked=True, halt=None)
         self._awaiting_barrier.pop(name, None)
 
-    def _note_absent(self, absent: list[StoredObject]) -> None:
-        if self.follows_log:
-            self.vanished = frozenset(known.name for known in absent if known.flowing and not known.is_merged)
-            self.park_vanished([known.name for known in absent if known.is_merged])
-        for known in absent:
-            if known.backfill_requested:
-                self._store.refuse_backfill(known.name, _TABLE_MISSING.about(known.name))
-
     def _blocker(self, name: str, item: Surveyed) -> Problem | None:
-        return None if name in self.objects and self.objects[name].flowing else item.found.blocker
+        known, identity = self.objects.get(name), self._source.identity_of
+        goes_on = known and known.table and not known.parked and identity(known.table) == identity(item.table)
+        return None if goes_on else item.found.blocker
 
-    def _follow(self, known: StoredObject, item: Surveyed) -> Problem | None:
-        """Takes on a flowing table's changes, or returns why its copy cannot follow them."""
-        stored = known.table
-        assert stored is not None
-        if item.problem:
-            return item.problem.then(COPY_AGAIN)
-        problem = self._source.unlogged_change(stored, item.table) or incompatible_change(stored, item.table)
-        if problem or (item.table, item.placement) == (stored, known.placement):
-            return problem
-        try:
-            if item.placement != known.placement or _comments(item.table) != _comments(stored):
-                self._destination.alter_table(stored, item.table, item.placement)
-        except ObjectError as error:
-            if error.problem.code == "destination_columns_missing":
-                return error.problem.then(COPY_OVER)
-            return error.problem if COPY_AGAIN in error.problem.fix else error.problem.then(COPY_AGAIN)
-        self._store.save_schema(item.table, item.placement)
-        return None
+    def _finding(self, item: Surveyed, left_out: Problem | None, postponed: Problem | None) -> Finding:
+        name, found = item.table.name, item.found
+        warnings = [*found.warnings, *self._destination.table_warnings(name, item.placement)]
+        if found.blocker and not left_out:
+            warnings.append(found.blocker.as_warning())
+        return Finding(
+            name, found.estimated_rows, warnings, left_out, postponed.message if postponed else None, found.size_bytes
+        )
 
     def _prepare_switch(self, item: Surveyed) -> Switch | None:
         name = item.table.name
         known = self.objects[name]
-        is_starting = known.backfill_requested or (known.generation is None and not known.parked)
-        if name in self._awaiting_barrier or not (is_starting or (known.repair_requested and known.is_merged)):
+        is_wanted = known.backfill_requested or known.remedy is not None
+        is_starting = (is_wanted and not known.awaits_approval) or (known.generation is None and not known.parked)
+        if name in self._awaiting_barrier or known.halt is Halt.PAUSED or not (is_starting or known.repair_requested):
             return None
         self._store.check_lease()
         try:
-            switch = self._start(known, item) if is_starting else self._repair(known, item)
+            if not is_starting:
+                switch: Switch | None = self._starter.repair(known)
+            elif known.generation is None:
+                switch = self._starter.first(known, item)
+            else:
+                switch = self._starter.again(known, item, is_followed=self.follows_log and known.flowing)
         except ObjectError as error:
             if is_starting:
                 self._store.refuse_backfill(name, error.problem.about(name))
             else:
                 self.stop_object(name, error.problem)
             return None
-        self._awaiting_barrier[name] = switch
+        if switch:
+            self._awaiting_barrier[name] = switch
         return switch
-
-    def _start(self, known: StoredObject, item: Surveyed) -> Switch:
-        destination, size = self._destination, item.found.size_bytes or 0
-        policy, is_first = destination.policy(known.name), known.generation is None
-        if is_first and policy.needs_preparing and not known.is_prepared:
-            destination.prepare_table(item.table, item.placement, size, token=str(known.id))
-            failpoint(Failpoint.AFTER_PREPARING)
-            self._store.note_prepared(known.name)
-        must_look = is_first or known.needs_empty_table
-        older_rows = must_look and destination.has_rows(item.placement)
-        if older_rows and known.backfill_requested and not policy.takes_rows(is_parked=known.parked and not is_first):
-            raise ObjectError(not_empty(destination, item.placement))
-        generation, placement = destination.claim_table(item.table, item.placement, size, above=known.generation)
-        return Switch(
-            table=item.table,
-            placement=placement,
-            destination_table=destination.describe(placement),
-            generation=generation,
-            backfill=known.backfill_requested,
-            holds_older_rows=older_rows,
-            is_empty=must_look and not older_rows,
-        )
-
-    def _repair(self, known: StoredObject, item: Surveyed) -> Switch:
-        assert known.generation is not None
-        generation = self._destination.next_generation(item.placement, above=known.generation)
-        table = self._destination.describe(item.placement)
-        return Switch(item.table, item.placement, table, generation, False, False, is_repair=True)
-
-
-def _comments(table: TableSchema) -> list[str | None]:
-    return [table.comment, *(column.comment for column in table.columns)]
 
 
 def _forget(destination: Destination, store: StateStore, gone: list[StoredObject]) -> None:
@@ -210,11 +296,3 @@ def _forget(destination: Destination, store: StateStore, gone: list[StoredObject
         if known.placement:
             destination.release(known.placement)
     store.remove_objects(names)
-
-
-def _finding(item: Surveyed, left_out: Problem | None, postponed: Problem | None) -> Finding:
-    warnings = list(item.found.warnings)
-    if item.found.blocker and not left_out:
-        warnings.append(item.found.blocker.as_warning())
-    waiting_for = postponed.message if postponed else None
-    return Finding(item.table.name, item.found.estimated_rows, warnings, left_out, waiting_for, item.found.size_bytes)

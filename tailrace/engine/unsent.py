@@ -10,7 +10,7 @@ from tailrace.core.batch import ChangeBatch, LogOrigin, Mask, Op, Values
 from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem
 from tailrace.core.source import Source
 from tailrace.engine.carriers import NOWHERE, WaitUntil, carriers_of, keys_in
-from tailrace.engine.reading import durably
+from tailrace.engine.reading import current_rows
 from tailrace.engine.unsent_events import completed_events
 
 
@@ -56,14 +56,14 @@ def _looked_up(batch: ChangeBatch, source: Source, wait_until: WaitUntil) -> Gen
     wanted: dict[str, Mask] = {}
     for name, values in batch.columns.items():
         rows = (batch.ops == Op.DELETE) | (False if values.unsent is None else values.unsent)
-        if rows.any() and name not in table.key:
+        if rows.any() and name not in table.key and name not in {column.name for column in table.former_columns}:
             wanted[name] = rows
     columns = [column for column in table.columns if column.name in wanted or column.name in table.key]
     open_rows = {key: row for row, key in enumerate(keys_in(batch))}
     origin = batch.origin
     assert isinstance(origin, LogOrigin)
     wait_until(lambda: source.changes_visible(origin))
-    with closing(durably(source, source.look_up(batch, columns))) as results:
+    with closing(current_rows(source, batch, columns)) as results:
         for found in results:
             # The source may match more loosely than the destination does, ignoring case for one.
             pairs = [(open_rows.pop(key), row) for row, key in enumerate(keys_in(found)) if key in open_rows]

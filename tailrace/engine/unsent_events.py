@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tailrace.core.batch import ChangeBatch, Completion, Indices, LogOrigin, Values
 from tailrace.core.source import Source
 from tailrace.engine.carriers import NOWHERE, WaitUntil, carriers_of, keys_in
-from tailrace.engine.reading import durably
+from tailrace.engine.reading import current_rows
 
 # Many small updates of one row each repeat its large value.
 _PIECE_BYTES = 8 << 20
@@ -31,7 +31,7 @@ def completed_events(batch: ChangeBatch, source: Source, wait_until: WaitUntil) 
     wanted = [column for column in table.columns if column.name in events.carriers or column.name in table.key]
     wait_until(lambda: source.changes_visible(origin))
     one_each = batch.take(np.array([rows[0] for rows in open_rows.values()]))
-    with closing(durably(source, source.look_up(one_each, wanted))) as results:
+    with closing(current_rows(source, one_each, wanted)) as results:
         for found in results:
             if pairs := [(ours, row) for row, key in enumerate(keys_in(found)) for ours in open_rows.pop(key, ())]:
                 ours, theirs = np.array(pairs).T
@@ -71,7 +71,7 @@ class _Events:
             piece.columns[name] = values if found is None else values.replaced(is_lacking, found.columns[name])
             if is_lacking.any():
                 completions[name] = is_lacking * np.uint8(Completion.MISSING if found is None else Completion.LOOKED_UP)
-        return replace(piece, completions=completions)
+        return replace(piece, completions=piece.completions | completions)
 
 
 def _sizes(values: Values) -> Indices:

@@ -74,7 +74,7 @@ def _start_problems(
 ) -> list[Problem]:
     problems, policy = destination.check_table(item.table, item.placement), destination.policy(item.table.name)
     will_be_prepared = policy.needs_preparing and not (known and known.is_prepared)
-    needs_empty_table = auto_backfill and not (will_be_prepared or policy.takes_rows(is_parked=False))
+    needs_empty_table = auto_backfill and not (will_be_prepared or policy.keeps_rows)
     is_fit = all(problem.severity == "warning" for problem in problems)
     if is_fit and needs_empty_table and destination.has_rows(item.placement):
         problems.append(not_empty(destination, item.placement))
@@ -85,7 +85,7 @@ def _window_problems(source: Source, destination: Destination, item: Surveyed, d
     table = item.table
     if (window := destination.time_window(table, item.placement)) is None:
         return []
-    tested = {test.column for test in table.filter.tests()} if table.filter else set()
+    tested = table.filtered_columns
     columns = [window.column, *(each for each in table.columns if each.name in tested - {window.column.name})]
     can_look = time.monotonic() < deadline and window.column.kind in _TIMES and not window.column.mask
     batches = source.rows_outside(table, columns, window.start, window.end, _WINDOW_SAMPLE) if can_look else None

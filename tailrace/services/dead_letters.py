@@ -90,11 +90,15 @@ def _not_found(stream: Stream, letter_id: int) -> NotFoundError:
 
 def _why_not_retried(item: StreamObject) -> Problem | None:
     table = TableSchema.model_validate(item.definition)
-    if item.parked:
-        return Problem(code="object_parked", message="It is parked.", fix="Apply the fix in its `error`.")
+    if not item.flowing:
+        return Problem(
+            code="object_not_flowing", message="It is not being copied.", fix="Resume it, which backfills it."
+        )
     if table.is_merged and table.has_masked_key:
         message = "Its key is masked, so the dead letter does not say which row to read again."
-        return Problem(code="cannot_repair", message=message, fix=_CHANGE_THE_ROW)
+        return Problem(
+            code="cannot_repair", message=message, fix=f"Verify and repair the object. Or: {_CHANGE_THE_ROW}"
+        )
     if table.sequence_column:
         message = "It has a sequence_column, so a repair could not outrank what was written before."
         return Problem(code="cannot_repair", message=message, fix=_CHANGE_THE_ROW)

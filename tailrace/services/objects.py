@@ -6,19 +6,22 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Select, case, or_, select
 from sqlalchemy.orm import Session
 
+from tailrace.core.healing import Halt
 from tailrace.core.refusals import InvalidError, NotFoundError
 from tailrace.core.schema import Json
 from tailrace.core.selection import TablePattern
-from tailrace.models.tables import BackfillState, Stream, StreamObject
+from tailrace.models import approvals
+from tailrace.models.tables import BackfillState, Stream, StreamObject, VerificationState
 from tailrace.services import streams
 
-ObjectState = Literal["pending", "flowing", "backfill_only", "parked", "left_out"]
+ObjectState = Literal["pending", "flowing", "backfill_only", "healing", "paused", "parked", "dropped", "left_out"]
 _IS_BACKFILL_ONLY = StreamObject.stream_id.in_(
     select(Stream.id).where(Stream.settings["backfill"]["only"].as_boolean()).correlate(None)
 )
 STATE = case(
     (StreamObject.backfill_state == BackfillState.UNSUPPORTED, "left_out"),
     (StreamObject.parked, "parked"),
+    *((StreamObject.halt == halt, halt.value) for halt in Halt),
     (StreamObject.generation.is_(None), "pending"),
     (_IS_BACKFILL_ONLY, "backfill_only"),
     else_="flowing",
@@ -36,7 +39,10 @@ def has_problem(stream: Stream) -> ColumnElement[bool]:
     return or_(
         StreamObject.error.is_not(None),
         StreamObject.backfill_error.is_not(None),
+        StreamObject.sweep_error.is_not(None),
         StreamObject.dead_letters > 0,
+        StreamObject.verification_state.is_not_distinct_from(VerificationState.DIFFERENT),
+        approvals.IS_AWAITED,
         *holder,
     )
 

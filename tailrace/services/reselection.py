@@ -9,7 +9,7 @@ from tailrace.core.refusals import ConflictError
 from tailrace.core.schema import TableSchema
 from tailrace.core.selection import Selection
 from tailrace.models import object_states
-from tailrace.models.tables import BackfillState, Stream, StreamObject
+from tailrace.models.tables import Stream, StreamObject
 from tailrace.services import targets
 from tailrace.services.stream_settings import StreamSettings, TableOptions
 
@@ -36,28 +36,27 @@ def reselect(session: Session, stream: Stream, new: StreamSettings) -> None:
         for field in was.fixed_once_started:
             if getattr(was, field) != getattr(will_be, field):
                 message = f"target.{field} of {item.name} cannot be changed, because its table was made with it."
-                raise _refusal("field_is_fixed", message, item, f"target.{field}")
-        needs_copying = item.backfill_state is BackfillState.FAILED or object_states.holds_stream(stream, item)
-        if item.flowing and not needs_copying and (what := _what_changes(item, before, after)):
-            message = f"The {what} of {item.name} cannot be changed while it is being copied."
-            raise _refusal("object_is_flowing", message, item, what)
+                raise _refusal("field_is_fixed", message, _START_AFRESH, item, f"target.{field}")
+        if item.flowing and not object_states.holds_stream(stream, item):
+            _refuse_slips(item, before, after)
 
 
-def _refusal(code: str, message: str, item: StreamObject, field: str) -> ConflictError:
-    cause = Problem(
-        code=code, message=message, fix=_START_AFRESH, object=item.name, field=f"tables.{item.name}.{field}"
-    )
-    return ConflictError(code, message, _START_AFRESH, [cause])
+def _refusal(code: str, message: str, fix: str, item: StreamObject, field: str) -> ConflictError:
+    cause = Problem(code=code, message=message, fix=fix, object=item.name, field=f"tables.{item.name}.{field}")
+    return ConflictError(code, message, fix, [cause])
 
 
-def _what_changes(item: StreamObject, before: TableMapping, after: TableMapping) -> str | None:
-    """Columns that the table does not have yet can be given any settings."""
-    for field in ("key", "filter", "sequence_column"):
-        if getattr(before, field) != getattr(after, field):
-            return field
-    changed = set(before.exclude_columns) ^ set(after.exclude_columns)
-    changed |= {name for name in before.columns | after.columns if before.columns.get(name) != after.columns.get(name)}
-    table = TableSchema.model_validate(item.definition)
-    # In any case, so that a misspelt name is not taken for that of a column yet to come.
-    present = {name.casefold() for name in (*(column.name for column in table.columns), *table.skipped_columns)}
-    return "columns" if any(name.casefold() in present for name in changed) else None
+def _refuse_slips(item: StreamObject, before: TableMapping, after: TableMapping) -> None:
+    """They would park the table, or copy a private column. Columns that are yet to come can be given any settings."""
+    present = set(TableSchema.model_validate(item.definition).names_by_number.values())
+    named = {
+        "filter": after.filtered_columns - before.filtered_columns,
+        "key": set(after.source_key) - set(before.source_key),
+        "exclude_columns": set(after.exclude_columns) - set(before.exclude_columns),
+        "columns": after.columns.keys() - before.columns.keys(),
+    }
+    for field, names in named.items():
+        for name in sorted(names - present):
+            if field in ("filter", "key") or name.casefold() in map(str.casefold, present):
+                message = f"{field} names {name}, which {item.name} does not have."
+                raise _refusal("unknown_column", message, "Correct the name; case matters.", item, field)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ByteSize, Field, WithJsonSchema, model_vali
 
 from tailrace.core.config import Config, Name, Text
 from tailrace.core.mapping import TableMapping
+from tailrace.core.policies import ApprovalLimits, Policies, RecoveryPolicy, VerifySchedule
 from tailrace.core.schema import Json
 from tailrace.core.selection import Selection, TablePattern
 from tailrace.registry import DESTINATIONS, SOURCES
@@ -82,6 +83,10 @@ class StreamSettings(TableChoice):
     source_options: SourceOptions = Field({}, description="By the source's type.")
     backfill: BackfillOptions = BackfillOptions()
     tables: dict[Pattern, TableOptions] = Field({}, description="By object name.")
+    policies: Policies = Policies()
+    recovery: RecoveryPolicy = RecoveryPolicy()
+    verify: VerifySchedule = VerifySchedule()
+    approvals: ApprovalLimits = ApprovalLimits()
     alerts: AlertLimits = AlertLimits()
 
     def selection(self) -> Selection:

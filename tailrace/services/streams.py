@@ -72,8 +72,8 @@ def replace(session: Session, stream: Stream, new: NewStream) -> list[Difference
     stream.source, stream.destination, stream.settings = source, destination, settings
     named.revise(session, stream, changed)
     events.record(stream, EventKind.EDITED, f"Its settings changed: {fields_of(changed)}.")
-    # Tasks never read the limits of alerts, and starting them again could cost a long read.
-    if not all(change.field.startswith("alerts.") for change in changed):
+    # Tasks never read these, and starting them again could cost a long read.
+    if not all(change.field.startswith(("alerts.", "verify.")) for change in changed):
         stream_states.reconfigured(stream)
         stream_states.reopen(stream)
     return changed

@@ -5,28 +5,41 @@ from typing import NoReturn
 from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
+from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
 from tailrace.core.phrases import counted
 from tailrace.core.refusals import ConflictError
-from tailrace.models import dead_letters, stream_states
-from tailrace.models.database import Database
-from tailrace.models.object_states import IS_IN_TROUBLE, IS_UNFINISHED, UNDER_WAY
-from tailrace.models.tables import BackfillState, Stream, StreamObject, StreamState
+from tailrace.core.schema import Json
+from tailrace.models import approvals, dead_letters, stream_states, sweeps
+from tailrace.models.backfill_states import UNDER_WAY
+from tailrace.models.database import Database, now
+from tailrace.models.object_states import IS_IN_TROUBLE, IS_UNFINISHED
+from tailrace.models.tables import BackfillState, Chunk, Stream, StreamObject, StreamState, VerificationState
 from tailrace.services import objects, streams
+from tailrace.services.troubles import differs, trouble_of
 
 _MOST_NAMED = 50
 _NO_TABLES = Problem(code="no_tables", message="The stream selects no table.", fix="Check `include`.").as_warning()
 _NOT_BACKFILLED = Problem(code="backfill_not_started", message="Only its changes are copied.", fix="Start a backfill.")
-_IS_BUSY = IS_UNFINISHED | dead_letters.IS_BEING_RETRIED
-_OF_STREAM = StreamObject.stream_id == Stream.id
+_IS_BUSY = (IS_UNFINISHED & ~approvals.HOLDS_COPY_BACK) | dead_letters.IS_BEING_RETRIED
+_OF_STREAM = (StreamObject.stream_id == Stream.id) & ~StreamObject.deselected
+_TRUNCATES = (
+    select(Chunk.id)
+    .join(StreamObject)
+    .where(_OF_STREAM, Chunk.kind == ChunkKind.TRUNCATE, StreamObject.sweep_error.is_(None), ~approvals.HOLDS_COPY_BACK)
+)
 # One statement, built once: it is run many times a second for as long as anyone waits.
 _PROGRESS = select(
     Stream.id,
     Stream.state,
     Stream.requests_served,
-    exists().where(_OF_STREAM, ~StreamObject.deselected, _IS_BUSY).label("has_unfinished"),
+    exists().where(_OF_STREAM, _IS_BUSY).label("has_unfinished"),
     select(func.max(StreamObject.backfill_completed_at)).where(_OF_STREAM).scalar_subquery().label("last_backfill_at"),
+    _TRUNCATES.with_only_columns(func.min(Chunk.id)).scalar_subquery().label("first_truncate"),
+    _TRUNCATES.with_only_columns(func.max(Chunk.id)).scalar_subquery().label("last_truncate"),
 ).where(Stream.name == bindparam("name"))
+# The most that a stream's own settings allow.
+_LONGEST_STALENESS_SECONDS = 366 * 86_400
 
 
 class CatchUp:
@@ -35,6 +48,8 @@ class CatchUp:
         self._name = stream_name
         self._request: int | None = None
         self._last_backfill_at: float | None = None
+        self._last_truncate: int | None = None
+        """Of those that the barrier found. Later ones need not be waited for."""
 
     def is_done(self) -> bool:
         """Raises once it is plain that waiting will not help."""
@@ -50,12 +65,16 @@ class CatchUp:
             if self._request is not None and progress.last_backfill_at == self._last_backfill_at:
                 if progress.requests_served < self._request:
                     return False
+                if self._last_truncate is None:
+                    self._last_truncate = progress.last_truncate or 0
+                if progress.first_truncate is not None and progress.first_truncate <= self._last_truncate:
+                    return False
                 _require_no_trouble(session, streams.get(session, self._name))
                 return True
         # A row that moved while chunks were read is only in the log, so the barrier comes after the backfills.
         with self._database.write(progress.id) as session:
             self._request = stream_states.ask_reader(streams.get(session, self._name))
-        self._last_backfill_at = progress.last_backfill_at
+        self._last_backfill_at, self._last_truncate = progress.last_backfill_at, None
         return False
 
     def timed_out(self, seconds: float) -> ConflictError:
@@ -65,6 +84,34 @@ class CatchUp:
         behind = unfinished if unfinished and log.code == "log_behind" else [log, *unfinished]
         message = f"After {seconds:g} s the destination is still behind. {_summary(behind)}"
         return ConflictError("wait_timed_out", message, "Wait again, or apply the fixes in `problems`.", behind)
+
+
+def last_writes(session: Session, stream: Stream) -> dict[str, tuple[Json, float]]:
+    """For each merged object, its placement and the seconds since it was last written."""
+    found = {}
+    for item in session.scalars(objects.selected(stream).where(StreamObject.generation.is_not(None))):
+        # One whose backfill has not ended may be written at any time.
+        backfilled_at = item.backfill_completed_at or (item.backfill_started_at and now(session))
+        age = now(session) - max(item.last_change_at or 0, backfilled_at or 0)
+        if item.is_merged and item.placement and age < _LONGEST_STALENESS_SECONDS:
+            found[item.name] = item.placement, age
+    return found
+
+
+def not_visible(seconds: float, remaining: dict[str, float]) -> ConflictError:
+    latest = sorted(remaining, key=remaining.__getitem__, reverse=True)[:_MOST_NAMED]
+    fix = "Wait again with a longer timeout, or lower the table's max_staleness_seconds."
+    problems = [
+        Problem(
+            code="not_visible",
+            message=f"Queries may lack its last changes for {remaining[name]:.0f} s more.",
+            fix=fix,
+            object=name,
+        )
+        for name in latest
+    ]
+    message = f"After {seconds:g} s all is written, but not yet visible. {_summary(problems)}"
+    return ConflictError("wait_timed_out", message, fix, problems)
 
 
 def not_covered(session: Session, stream: Stream) -> list[Problem]:
@@ -78,7 +125,9 @@ def not_covered(session: Session, stream: Stream) -> list[Problem]:
         for item in session.scalars(uncopied.limit(_MOST_NAMED))
     ]
     noticed = session.scalars(query.where(StreamObject.notices.is_not(None)).limit(_MOST_NAMED))
-    return [*warnings, *(Problem.model_validate(notice) for item in noticed for notice in item.notices or ())]
+    warnings += [Problem.model_validate(notice) for item in noticed for notice in item.notices or ()]
+    differing = query.where(StreamObject.verification_state == VerificationState.DIFFERENT).limit(_MOST_NAMED)
+    return [*warnings, *(differs(item.name).as_warning() for item in session.scalars(differing))]
 
 
 def _refuse_inactive(stream: Stream) -> NoReturn:
@@ -100,13 +149,19 @@ def _stream_progress(stream: Stream) -> Problem:
 
 
 def _unfinished(session: Session, stream: Stream) -> list[Problem]:
-    query = objects.selected(stream).where(_IS_BUSY)
+    query = objects.selected(stream).where(_IS_BUSY | sweeps.HAS_TRUNCATE)
     return [_object_progress(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
 
 
 def _object_progress(item: StreamObject) -> Problem:
     if item.backfill_error:
         return Problem.model_validate(item.backfill_error)
+    if item.remedy and item.backfill_state not in UNDER_WAY:
+        message = f"Its backfill has yet to begin. {item.remedy['reason']}"
+        return Problem(code="backfill_unfinished", message=message, fix="Wait.", object=item.name)
+    if not item.dead_letters and item.generation is not None and item.backfill_state not in UNDER_WAY:
+        message = f"Rows from before a truncate are being deleted. {item.holdup or ''}"
+        return Problem(code="sweep_unfinished", message=message.strip(), fix="Wait.", object=item.name)
     if item.dead_letters and item.backfill_state not in UNDER_WAY:
         return Problem(
             code="retry_unfinished", message="Dead letters are being retried.", fix="Wait.", object=item.name
@@ -117,18 +172,10 @@ def _object_progress(item: StreamObject) -> Problem:
 
 def _require_no_trouble(session: Session, stream: Stream) -> None:
     query = objects.selected(stream).where(IS_IN_TROUBLE)
-    problems = [_trouble(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
+    problems = [trouble_of(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
     if problems:
         message = f"The rest has caught up, but some objects are not equal to the source. {_summary(problems)}"
         raise ConflictError("objects_behind", message, problems[0].fix, problems)
-
-
-def _trouble(item: StreamObject) -> Problem:
-    if cause := item.backfill_error or item.error:
-        return Problem.model_validate(cause)
-    if item.backfill_state is not BackfillState.STOPPED:
-        return dead_letters.incomplete(item.name, item.dead_letters)
-    return Problem(code="backfill_stopped", message="Its backfill was stopped.", fix="Start it.", object=item.name)
 
 
 def _summary(problems: list[Problem]) -> str:

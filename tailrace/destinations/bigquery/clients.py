@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import google.auth
 import grpc
-from google.api_core import retry
+from google.api_core import exceptions, retry
 from google.auth.credentials import AnonymousCredentials, Credentials
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
@@ -98,6 +98,18 @@ class Clients:
         """AppendRows, for requests that are bytes already; the client's own method would parse them again."""
         parse = types.AppendRowsResponse.pb().FromString
         return self.channel.stream_stream(f"{_WRITE_SERVICE}/AppendRows", response_deserializer=parse)
+
+    def call(self, method: str, path: str, parameters: dict[str, Any] | None = None) -> Any:
+        """For what the client lacks, or would parse slowly."""
+
+        def attempt() -> Any:
+            url, timeout = self.rest._connection.build_api_url(path, parameters), self.call_options["timeout"]
+            response = self.rest._http.request(method, url, json={} if method == "POST" else None, timeout=timeout)
+            if not response.ok:
+                raise exceptions.from_http_response(response)
+            return response
+
+        return self.call_options["retry"](attempt)()
 
     def write_method(self, name: str) -> Any:
         """From bytes to bytes, and with futures, which the client's own methods lack."""

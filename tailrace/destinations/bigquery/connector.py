@@ -25,6 +25,11 @@ def _column_type(column: Column, placement: Json) -> str:
     return str(placement.get("types", {}).get(column.name) or field_type(column))
 
 
+def _writes_columns(placement: Json, columns: Sequence[str]) -> bool:
+    written = {*placement["columns"].values(), *placement.get("former", {}).values(), *names.OWN_COLUMNS}
+    return "renaming" not in placement and set(columns) <= written | {placement.get("raw", {}).get("column")}
+
+
 BIGQUERY = DestinationConnector(
     title="BigQuery",
     description="Tables that follow their source, written through the Storage Write API.",
@@ -37,5 +42,6 @@ BIGQUERY = DestinationConnector(
     table_settings=TableOverrides,
     name_tables=_name_tables,
     column_type=_column_type,
+    writes_columns=_writes_columns,
     parse_type=parse_type,
 )

@@ -1,13 +1,17 @@
 """The definitions of new datasets, tables and views."""
 
+import re
+
 from google.cloud import bigquery
 from google.cloud.bigquery.table import PrimaryKey, TableConstraints
 
 from tailrace.core.schema import Json
+from tailrace.core.sequence import sequence_text
 from tailrace.destinations.bigquery.cost import staleness_seconds
 from tailrace.destinations.bigquery.layout import Layout
 from tailrace.destinations.bigquery.names import METADATA_COLUMN, quoted
-from tailrace.destinations.bigquery.ownership import CREATED_LABEL
+from tailrace.destinations.bigquery.ownership import CREATED_LABEL, CURRENT_LABEL
+from tailrace.destinations.bigquery.target import TableTarget
 
 _LONGEST_DESCRIPTION = 16_384
 
@@ -18,6 +22,20 @@ def reference(placement: Json) -> bigquery.TableReference:
 
 def interval(seconds: int) -> str:
     return f"0-0 0 {seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}"
+
+
+def staleness_of(existing: bigquery.Table) -> float:
+    years, months, days, hours, minutes, seconds = map(
+        float, re.findall(r"[\d.]+", existing.max_staleness or interval(0))
+    )
+    return ((years * 366 + months * 31 + days) * 24 + hours) * 3600 + minutes * 60 + seconds
+
+
+def shape_of(target: TableTarget) -> Json:
+    """The settings that only a new table can take on."""
+    return target.model_dump(
+        mode="json", include={"partition": {"by", "column", "start", "end", "interval"}, "cluster_by": True}
+    )
 
 
 def description_of(layout: Layout) -> str | None:
@@ -60,11 +78,22 @@ def view_placement(placement: Json) -> Json:
     return placement | {"table": placement["view"]}
 
 
-def latest_view(layout: Layout) -> bigquery.Table:
-    key = ", ".join(f"`{name}`" for name in layout.key)
-    rank = f"ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY `{METADATA_COLUMN}`.sequence DESC)"
-    latest = f"SELECT * FROM {quoted(layout.placement)} QUALIFY {rank} = 1"
+def latest_rows(layout: Layout, existing: bigquery.Table) -> str:
+    """An appended table's last row for each key that the source still has."""
+    table, key = quoted(layout.placement), [f"`{name}`" for name in layout.key]
+    sequence, op = f"`{METADATA_COLUMN}`.sequence", f"`{METADATA_COLUMN}`.op"
+    tests = [f"{sequence} > (SELECT IFNULL(MAX({sequence}), '') FROM {table} WHERE {op} = 'truncate')"]
+    if (generation := existing.labels.get(CURRENT_LABEL, "")).isdecimal():
+        tests.append(f"{sequence} > '{sequence_text((int(generation), 0, 0, 0))}'")
+    tests += [f"{name} IS NOT NULL" for name in key]
+    rank = f"ROW_NUMBER() OVER (PARTITION BY {', '.join(key)} ORDER BY {sequence} DESC)"
+    return (
+        f"SELECT * FROM (SELECT * FROM {table} WHERE {' AND '.join(tests)} QUALIFY {rank} = 1) WHERE {op} != 'delete'"
+    )
+
+
+def latest_view(layout: Layout, existing: bigquery.Table) -> bigquery.Table:
     view = bigquery.Table(reference(view_placement(layout.placement)))
-    view.view_query = f"SELECT * FROM ({latest}) WHERE `{METADATA_COLUMN}`.op != 'delete'"
+    view.view_query = latest_rows(layout, existing)
     view.labels = {CREATED_LABEL: "true"}
     return view

@@ -2,24 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 
 import grpc
 
-from tailrace.core.destination import TablePolicy, TimeWindow, Writer, WriterHost
-from tailrace.core.errors import Problem, TailraceError
+from tailrace.core.destination import Standing, StoredRows, TablePolicy, TimeWindow, Writer, WriterHost
+from tailrace.core.errors import NeedsPersonError, ObjectError, Problem, TailraceError
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.outcome import Buffer
 from tailrace.core.reports import CostEstimate, Preview
 from tailrace.core.schema import Column, Json, Kind, TableSchema
-from tailrace.destinations.bigquery import cost, names, ownership, types
+from tailrace.destinations.bigquery import cost, creation, lookout, names, ownership, types
 from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.config import BigQueryConfig
 from tailrace.destinations.bigquery.errors import classified, unavailable
+from tailrace.destinations.bigquery.evolution import Evolution
 from tailrace.destinations.bigquery.existing import fields_of
 from tailrace.destinations.bigquery.first_start import FirstStart
 from tailrace.destinations.bigquery.layout import Layout, type_of
 from tailrace.destinations.bigquery.preview import read_preview
 from tailrace.destinations.bigquery.queries import Queries
+from tailrace.destinations.bigquery.read.stored import BigQueryRows
+from tailrace.destinations.bigquery.rebuild import Rebuilds
 from tailrace.destinations.bigquery.tables import Tables
 from tailrace.destinations.bigquery.target import BigQueryTarget
 from tailrace.destinations.bigquery.write.buffers import Buffers
@@ -27,6 +31,12 @@ from tailrace.destinations.bigquery.write.writer import BigQueryWriter
 from tailrace.network.addresses import AddressPolicy
 
 _CONNECT_SECONDS = 5
+_SHAPE_CHANGED = Problem(
+    code="rebuild_needed",
+    message="Its partitioning or clustering was changed, and its table still has the old.",
+    fix="Rebuild the object.",
+    severity="warning",
+)
 
 
 def _check_access(clients: Clients) -> list[Problem]:
@@ -55,8 +65,10 @@ class BigQueryDestination:
         ordering_fields: Sequence[Column],
         table_targets: Mapping[str, BigQueryTarget],
     ) -> None:
+        self.longest_send_seconds = target.timeout_seconds
         self.gather_seconds = target.flush_seconds
         self.mask_key = config.mask_key.get_secret_value() if config.mask_key else None
+        self._stream = stream
         self._project = config.project_id
         self._target = target
         self._table_targets = table_targets
@@ -65,6 +77,7 @@ class BigQueryDestination:
         self._tables = Tables(clients, stream)
         self._queries = Queries(clients, stream, target.max_bytes_billed)
         self._first_start = FirstStart(clients, self._tables, self._queries, stream)
+        self._rebuilds = Rebuilds(clients, self._tables, self._queries, stream)
         self._buffers = Buffers(clients, target.timeout_seconds)
 
     @staticmethod
@@ -81,8 +94,8 @@ class BigQueryDestination:
             appends=target.write_mode == "append",
             has_soft_deletes=target.soft_deletes,
             needs_preparing=target.table_policy == "recreate" or target.existing_rows in ("drop", "run_sql"),
-            keeps_rows=target.existing_rows == "keep",
-            keeps_what_preparing_leaves=target.existing_rows == "run_sql",
+            keeps_rows=target.existing_rows in ("keep", "run_sql"),
+            stores_sequences=target.metadata_column,
             most_dead_letters=target.max_dead_letters if target.on_bad_row == "dead_letter" else 0,
         )
 
@@ -93,7 +106,11 @@ class BigQueryDestination:
         return names.place(self._project, self._target_of, tables, placed)
 
     def describe(self, placement: Json) -> str:
-        return names.full_name(placement)
+        return names.full_name(names.alias_of(placement))
+
+    def table_warnings(self, name: str, placement: Json) -> list[Problem]:
+        is_as_asked = "shape" not in placement or placement["shape"] == creation.shape_of(self._target_of(name))
+        return [] if is_as_asked else [_SHAPE_CHANGED.about(name)]
 
     def check_table(self, table: TableSchema, placement: Json) -> list[Problem]:
         return list(self._first_start.problems(self._layout(table, placement)))
@@ -116,6 +133,8 @@ class BigQueryDestination:
     def claim_table(self, table: TableSchema, placement: Json, size_bytes: int, above: int | None) -> tuple[int, Json]:
         layout = self._layout(table, placement)
         generation, claimed = self._tables.claim(layout, size_bytes, above)
+        if placement.get("created") != ownership.creation_of(claimed):
+            placement = placement | {"shape": creation.shape_of(layout.target)}
         theirs = {name: type_of(field) for name, field in fields_of(claimed).items()}
         unusual = {
             slot.column.name: str(theirs[slot.name.casefold()])
@@ -127,8 +146,74 @@ class BigQueryDestination:
     def next_generation(self, placement: Json, above: int) -> int:
         return self._tables.next_generation(placement, above)
 
-    def alter_table(self, before: TableSchema, after: TableSchema, placement: Json) -> None:
-        self._tables.alter(self._layout(before, placement), self._layout(after, placement))
+    def standing(
+        self, before: TableSchema, after: TableSchema, placement: Json, *, may_rename: bool = True
+    ) -> Standing:
+        target = self._target_of(after.name)
+        if (existing := self._tables.find(placement)) is None:
+            return Standing(names.with_new_columns(placement, after, target), exists=False)
+        evolution = Evolution(before, after, placement, existing, may_rename=may_rename)
+        return Standing(
+            evolution.placement,
+            exists=True,
+            is_claimed=existing.labels.get(ownership.WRITER_LABEL) == self._stream.id,
+            is_made_by_us=ownership.CREATED_LABEL in existing.labels and target.creates_table,
+            may_hide_rows=bool(ownership.last_generation(existing) and creation.staleness_of(existing)),
+            misfit=ownership.outdated(existing, placement)
+            or evolution.misfit(self._layout(after, evolution.placement)),
+            has_stale_values=evolution.has_stale_values,
+            former_columns=tuple(column for column, _ in evolution.former.values()),
+        )
+
+    def has_renames(self, placement: Json) -> bool:
+        return "renaming" in placement
+
+    def rename_columns(self, placement: Json) -> Json:
+        present = fields_of(self._tables.get(placement))
+        due = [
+            pair for pair in placement["renaming"].items() if [n.casefold() in present for n in pair] == [True, False]
+        ]
+        actions = ", ".join(f"RENAME COLUMN `{old}` TO `{new}`" for old, new in due)
+        try:
+            with classified():
+                if due:
+                    self._queries.read("rename", f"ALTER TABLE {names.quoted(placement)} {actions}")
+        except NeedsPersonError as error:
+            raise ObjectError(error.problem) from None
+        return {key: value for key, value in placement.items() if key != "renaming"}
+
+    def protections(self, placement: Json) -> list[str]:
+        return self._rebuilds.protections(placement)
+
+    def begin_rebuild(self, table: TableSchema, placement: Json, size_bytes: int) -> Json:
+        fresh = names.with_new_columns(placement, table, self._target_of(table.name))
+        return self._rebuilds.begin(self._layout(table, fresh), size_bytes)
+
+    def finish_rebuild(self, placement: Json) -> str | None:
+        return self._rebuilds.finish(placement)
+
+    def supersede(self, table: TableSchema, placement: Json, generation: int) -> None:
+        self._tables.supersede(self._layout(table, placement), generation)
+
+    def lost_tables(self, placements: Mapping[str, Json]) -> dict[str, Problem]:
+        return dict(lookout.lost_tables(self._clients, self._tables, self._rebuilds, self._stream, placements))
+
+    def staleness_seconds(self, placement: Json) -> float:
+        """While it is being rebuilt, the old table's counts too."""
+        places = [placement, *([names.alias_of(placement)] if "alias" in placement else [])]
+        return max(map(creation.staleness_of, filter(None, map(self._tables.find, places))), default=0)
+
+    def stored_rows(self, table: TableSchema, placement: Json, host: WriterHost) -> StoredRows:
+        layout = self._layout(table, placement)
+        existing = self._tables.make_ready(layout, partial(host.note_lost_columns, table.name))
+        return BigQueryRows(self._clients, self._queries, layout, existing)
+
+    def alter_table(self, before: TableSchema, after: TableSchema, old: Json, placement: Json) -> None:
+        still_there = set(placement["columns"].values()) - set(placement.get("renaming", ()))
+        lasting = tuple(column for column in before.columns if old["columns"][column.name] in still_there)
+        key = tuple(name for name in before.key if old["columns"][name] in still_there)
+        before = before.model_copy(update={"columns": lasting, "key": key})
+        self._tables.alter(self._layout(before, old), self._layout(after, placement))
 
     def release(self, placement: Json) -> None:
         self._tables.release(placement)

@@ -11,6 +11,7 @@ from google.auth.exceptions import GoogleAuthError, RefreshError
 from google.cloud.bigquery_storage_v1 import types
 from grpc import StatusCode
 
+from tailrace.core.destination import TABLE_DELETED
 from tailrace.core.errors import COPY_AGAIN, NeedsPersonError, ObjectError, Problem, TailraceError, TransientError
 
 _BUSY_REASONS = {"rateLimitExceeded", "backendError", "internalError", "jobRateLimitExceeded"}
@@ -79,8 +80,12 @@ def start_again(cause: str) -> StartAgainError:
     return StartAgainError(unavailable(cause).problem)
 
 
-def table_missing(table: str, cause: str = "was deleted") -> ObjectError:
-    return ObjectError(Problem(code="destination_table_missing", message=f"{table} {cause}.", fix=COPY_AGAIN))
+def table_missing(table: str) -> ObjectError:
+    return ObjectError(Problem(code=TABLE_DELETED, message=f"{table} was deleted.", fix=COPY_AGAIN))
+
+
+def table_replaced(table: str, cause: str) -> ObjectError:
+    return ObjectError(Problem(code="destination_table_replaced", message=f"{table} {cause}.", fix=COPY_AGAIN))
 
 
 def _denied(cause: str) -> NeedsPersonError:

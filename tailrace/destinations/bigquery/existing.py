@@ -16,6 +16,11 @@ def fields_of(existing: bigquery.Table) -> dict[str, bigquery.SchemaField]:
     return {field.name.casefold(): field for field in existing.schema}
 
 
+def primary_key_of(existing: bigquery.Table) -> list[str]:
+    constraints = existing.table_constraints
+    return constraints.primary_key.columns if constraints and constraints.primary_key else []
+
+
 def missing_slots(existing: bigquery.Table, layout: Layout) -> list[Slot]:
     present = fields_of(existing)
     return [slot for slot in layout.slots if slot.name.casefold() not in present]
@@ -67,8 +72,7 @@ def _kind_mismatch(existing: bigquery.Table) -> tuple[str, str] | None:
 
 
 def _key_mismatch(existing: bigquery.Table, layout: Layout) -> tuple[str, str] | None:
-    constraints, ours = existing.table_constraints, layout.primary_key
-    theirs = constraints.primary_key.columns if constraints and constraints.primary_key else []
+    theirs, ours = primary_key_of(existing), layout.primary_key
     if {name.casefold() for name in theirs} == {name.casefold() for name in ours}:
         return None
     found = f"the primary key ({', '.join(theirs)})" if theirs else "no primary key"
@@ -88,14 +92,14 @@ def _column_mismatch(existing: bigquery.Table, layout: Layout) -> tuple[str, str
                 f"requires column {field.name}, which not every change carries",
                 f"Drop its NOT NULL, or {_AFRESH}",
             )
-        if slot and not _fits(theirs, slot):
+        if slot and not fits(theirs, slot):
             can_convert = slot.column and can_hold(theirs, slot.column, in_key=slot.is_key)
             fix = f"To have its values converted, set that column's type to {theirs}." if can_convert else _REMAKE
             return f"has column {field.name} as {theirs}, where {slot.type} is needed", fix
     return None
 
 
-def _fits(theirs: FieldType, slot: Slot) -> bool:
+def fits(theirs: FieldType, slot: Slot) -> bool:
     """Unless the user has asked for it, no value becomes another sort of thing, as a number does as text."""
     ours, column = slot.type, slot.column
     if column is None:

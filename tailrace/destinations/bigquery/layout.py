@@ -34,6 +34,7 @@ class Layout:
         self.placement = placement
         self.target = target
         self.ordering_fields = ordering_fields
+        self.names: dict[str, str] = placement["columns"] | placement.get("former", {})
         self.has_soft_deletes = target.soft_deletes and table.is_merged
         self.slots = list(self._slots())
 
@@ -51,8 +52,8 @@ class Layout:
         return next(asked, None) or next((slot for slot in self.slots if slot.name == name), None)
 
     def field(self, slot: Slot) -> bigquery.SchemaField:
-        # A delete carries its key alone, so no other column can be required.
-        described = schema_field(slot.name, slot.type, is_required=slot.is_key)
+        # A delete carries its key alone, and a truncate event not even that.
+        described = schema_field(slot.name, slot.type, is_required=slot.is_key and self.table.is_merged)
         if text := self.description(slot.column):
             return bigquery.SchemaField.from_api_repr(described.to_api_repr() | {"description": text})
         return described
@@ -76,7 +77,7 @@ class Layout:
     def _slots(self) -> Iterator[Slot]:
         table, raw = self.table, self.placement.get("raw")
         for column in table.key_columns if raw else table.columns:
-            yield Slot(self.placement["columns"][column.name], field_type(column), column, column.name in table.key)
+            yield Slot(self.names[column.name], field_type(column), column, column.name in table.key)
         if raw:
             yield Slot(raw["column"], FieldType(raw["type"]))
         if self.has_soft_deletes:

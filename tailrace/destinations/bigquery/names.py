@@ -1,6 +1,7 @@
 """A one-to-one map from the source's names to names that BigQuery accepts.
 
 A placement is `{"table": ..., "columns": {source name: column name}}`, with the dataset and project beside.
+That of a rebuilt table also has its `alias`, the name that users query.
 """
 
 import re
@@ -9,12 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tailrace.core.errors import Problem
-from tailrace.core.schema import Json, TableSchema
+from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.destinations.bigquery.target import PLACEHOLDER, TableTarget
 
 TargetOf = Callable[[str], TableTarget]
 
-METADATA_COLUMN, DELETED_COLUMN = "_tailrace", "_tailrace_deleted"
+OWN_COLUMNS = METADATA_COLUMN, DELETED_COLUMN = "_tailrace", "_tailrace_deleted"
+PASSING_PARTS = ("renaming", "former", "retired")
+"""Of a placement: renames that are yet to be made, where the log's older columns go, and names no longer written."""
 MOST_KEY_COLUMNS = 16
 _RESERVED_PREFIXES = (
     "_table_",
@@ -37,7 +40,7 @@ def _keep_allowed(name: str, punctuation: str) -> str:
     return "".join(c if c in punctuation or unicodedata.category(c)[0] in "LMN" else "_" for c in name)
 
 
-def _legal_column(name: str) -> str:
+def legal_column(name: str) -> str:
     legal = _keep_allowed(name, "_- &%=+:'<>#|")[:_LONGEST_COLUMN]
     return f"c{legal}" if legal.lower().startswith(_RESERVED_PREFIXES) else legal
 
@@ -93,7 +96,11 @@ def place(
     viewed = [table.name for table in fitting if table.key and target_of(table.name).latest_view]
     placements |= _with_views(viewed, placements)
     for table in fitting:
-        outcomes[table.name] = _with_columns(placements[table.name], table, target_of(table.name))
+        placement, target = placements[table.name], target_of(table.name)
+        # The columns of one that has started depend on those that it has.
+        placement = placement if "created" in placement else with_new_columns(placement, table, target)
+        # An existing table must be told of this setting, so a change of it has to show.
+        outcomes[table.name] = placement | {"max_staleness_seconds": target.max_staleness_seconds}
     return outcomes
 
 
@@ -121,14 +128,14 @@ def _new_placements(project: str, wanted: Mapping[str, tuple[str, str]], placed:
 
 def _with_views(viewed: Sequence[str], placements: Mapping[str, Json]) -> dict[str, Json]:
     lacking = {name: placements[name] for name in viewed if "view" not in placements[name]}
-    wanted = {name: (each["dataset"], f"{each['table']}_latest") for name, each in lacking.items()}
+    wanted = {name: (each["dataset"], f"{alias_of(each)['table']}_latest") for name, each in lacking.items()}
     return {name: placements[name] | {"view": view} for name, view in _assign_tables(wanted, placements).items()}
 
 
 def _assign_tables(wanted: Mapping[str, tuple[str, str]], placed: Mapping[str, Json]) -> dict[str, str]:
     taken: dict[str, list[str]] = defaultdict(list)
     for placement in placed.values() if wanted else ():
-        taken[placement["dataset"]] += [placement[part] for part in ("table", "view") if part in placement]
+        taken[placement["dataset"]] += [placement[part] for part in ("table", "view", "alias") if part in placement]
     by_dataset: dict[str, dict[str, str]] = defaultdict(dict)
     for owner, (dataset, name) in wanted.items():
         by_dataset[dataset][owner] = name
@@ -138,18 +145,26 @@ def _assign_tables(wanted: Mapping[str, tuple[str, str]], placed: Mapping[str, J
     return assigned
 
 
-def _with_columns(placement: Json, table: TableSchema, target: TableTarget) -> Json:
-    """The settings that an existing table must be told of are here too, so that a change of them shows."""
-    renamed = {column.name: column.output_name for column in table.columns if column.output_name}
-    before = placement.get("renamed", {})
-    known = {name: given for name, given in placement["columns"].items() if before.get(name) == renamed.get(name)}
-    new = {column.name: column.output_name or column.name for column in table.columns if column.name not in known}
-    columns = known | _assign(new, [METADATA_COLUMN, DELETED_COLUMN, *known.values()], _legal_column, str.casefold)
-    completed = {"labelled": target.metadata_column or target.creates_table} | placement | {"columns": columns}
-    completed |= {"renamed": renamed, "max_staleness_seconds": target.max_staleness_seconds}
+def wanted_for(column: Column) -> str:
+    return column.output_name or column.name
+
+
+def renamed_in(table: TableSchema) -> dict[str, str]:
+    return {column.name: column.output_name for column in table.columns if column.output_name}
+
+
+def assign_columns(wanted: Mapping[str, str], taken: Iterable[str]) -> dict[str, str]:
+    return _assign(wanted, [*OWN_COLUMNS, *taken], legal_column, str.casefold)
+
+
+def with_new_columns(placement: Json, table: TableSchema, target: TableTarget) -> Json:
+    """For a table that is yet to be made or claimed."""
+    columns = assign_columns({column.name: wanted_for(column) for column in table.columns}, ())
+    completed: Json = {"labelled": target.metadata_column or target.creates_table}
+    completed |= {key: value for key, value in placement.items() if key not in PASSING_PARTS}
+    completed |= {"columns": columns, "renamed": renamed_in(table)}
     if target.row_format != "columns":
-        taken = [METADATA_COLUMN, DELETED_COLUMN, *(columns[name] for name in table.key)]
-        column = _assign({"": target.raw_column}, taken, _legal_column, str.casefold)[""]
+        column = assign_columns({"": target.raw_column}, (columns[name] for name in table.key))[""]
         completed["raw"] = {"column": column, "type": target.row_format.upper(), "key": list(table.key)}
     return completed
 
@@ -157,6 +172,10 @@ def _with_columns(placement: Json, table: TableSchema, target: TableTarget) -> J
 def _render(template: str, table: TableSchema) -> str:
     parts = {"schema": table.namespace, "table": table.table}
     return PLACEHOLDER.sub(lambda match: parts[match[1]], template)
+
+
+def alias_of(placement: Json) -> Json:
+    return placement | {"table": placement.get("alias", placement["table"])}
 
 
 def full_name(placement: Json) -> str:

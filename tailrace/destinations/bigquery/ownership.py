@@ -2,14 +2,17 @@
 
 from google.cloud import bigquery
 
-from tailrace.core.errors import Problem
+from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.schema import Json
-from tailrace.destinations.bigquery.errors import table_missing
+from tailrace.destinations.bigquery.errors import table_replaced
 from tailrace.destinations.bigquery.names import full_name
 
 STREAM_LABEL, WRITER_LABEL, GENERATION_LABEL = "tailrace_stream", "tailrace_stream_id", "tailrace_generation"
 CREATED_LABEL = "tailrace_created"
+REPLACED_LABEL = "tailrace_replaced"
+CURRENT_LABEL = "tailrace_current_from"
+"""On an appended table, the generation of its last whole backfill that followed a gap."""
 
 
 def is_labelled(placement: Json) -> bool:
@@ -40,9 +43,22 @@ def taken(existing: bigquery.Table, stream: StreamIdentity, placement: Json) -> 
     )
 
 
+def outdated(existing: bigquery.Table, placement: Json) -> Problem | None:
+    """After a restore of the control database, a placement may be from before a rebuild."""
+    if REPLACED_LABEL not in existing.labels and not (
+        existing.table_type == "VIEW" and WRITER_LABEL in existing.labels
+    ):
+        return None
+    return Problem(
+        code="destination_table_outdated", message=f"{full_name(placement)} has been rebuilt.", fix=COPY_AGAIN
+    )
+
+
 def require_ours(existing: bigquery.Table, stream: StreamIdentity, placement: Json) -> None:
     if not is_labelled(placement):
         if creation_of(existing) != placement["created"]:
-            raise table_missing(full_name(placement), "was replaced")
+            raise table_replaced(full_name(placement), "was replaced")
     elif existing.labels.get(WRITER_LABEL) != stream.id:
-        raise table_missing(full_name(placement), f"was replaced, or lost its {WRITER_LABEL} label")
+        raise table_replaced(full_name(placement), f"was replaced, or lost its {WRITER_LABEL} label")
+    if problem := outdated(existing, placement):
+        raise ObjectError(problem)

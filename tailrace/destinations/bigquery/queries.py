@@ -1,20 +1,43 @@
 """Every query of a stream's. Each has labels, to find it by on the bill, and a cap on the bytes billed."""
 
 import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import count
+from typing import Any
 
 from google.api_core import exceptions
 from google.cloud import bigquery
 
-from tailrace.core.errors import ObjectError, Problem
+from tailrace.core.errors import NeedsPersonError, ObjectError, Problem
 from tailrace.core.identity import StreamIdentity
+from tailrace.core.schema import Json
 from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.errors import classified, is_busy
 
 
 class OverCapError(Exception):
     """BigQuery has refused the query, at no charge."""
+
+
+@contextmanager
+def within_cap(work: str) -> Iterator[None]:
+    try:
+        yield
+    except OverCapError:
+        message = f"{work} would be billed for more than target.max_bytes_billed."
+        raise NeedsPersonError(Problem(code="over_billing_cap", message=message, fix="Raise that cap.")) from None
+
+
+@contextmanager
+def _noticing_cap() -> Iterator[None]:
+    try:
+        yield
+    except exceptions.GoogleAPICallError as error:
+        if "limit for bytes billed" in error.message:
+            raise OverCapError from None
+        raise
 
 
 @lru_cache(maxsize=64)
@@ -40,14 +63,19 @@ class Queries:
         """Call it where errors are classified."""
         calls = self._clients.call_options
         options = self._options(purpose, most_bytes_billed)
-        try:
+        with _noticing_cap():
             return self._clients.rest.query_and_wait(
                 query, job_config=options, retry=calls["retry"], api_timeout=calls["timeout"]
             )
-        except exceptions.GoogleAPICallError as error:
-            if "limit for bytes billed" in error.message:
-                raise OverCapError from None
-            raise
+
+    def keep_result(self, purpose: str, query: str, parameters: Sequence[Any]) -> Json:
+        """Fetches no rows. Call it where errors are classified."""
+        calls, options = self._clients.call_options, self._options(purpose, None)
+        options.query_parameters = parameters
+        with _noticing_cap():
+            job = self._clients.rest.query(query, options, **calls)
+            rows = job.result(max_results=0, retry=calls["retry"]).total_rows
+        return {"project": job.project, "job": job.job_id, "location": job.location, "rows": rows or 0}
 
     def run_once(self, purpose: str, statement: str, location: str, token: str, fix: str) -> None:
         """The job's id comes from the token, so after a crash the same job is found. One that failed is redone."""
@@ -75,5 +103,6 @@ class Queries:
     def _options(self, purpose: str, most_bytes_billed: int | None) -> bigquery.QueryJobConfig:
         return bigquery.QueryJobConfig(
             maximum_bytes_billed=min(self._most_bytes_billed, most_bytes_billed or self._most_bytes_billed),
+            use_query_cache=False,
             labels={"tailrace": purpose, "tailrace_stream": self._stream.name.lower()},
         )

@@ -1,6 +1,6 @@
 """Makes, claims and widens tables, through the REST API. Each step is one update, since a table takes few."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from google.api_core import exceptions
 from google.cloud import bigquery
@@ -15,7 +15,7 @@ from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.errors import classified, table_missing, unavailable
 from tailrace.destinations.bigquery.existing import missing_slots, problem_with, widened
 from tailrace.destinations.bigquery.layout import Layout
-from tailrace.destinations.bigquery.names import full_name
+from tailrace.destinations.bigquery.names import alias_of, full_name
 
 _UPDATE_ATTEMPTS = 8
 
@@ -72,14 +72,16 @@ class Tables:
             else self.create(layout, size_bytes, ownership.labels(self._stream, generation))
         )
         table = created or self._update(placement, take)
-        self._make_view(layout)
+        self._make_view(layout, table)
         return generation, table
 
     def next_generation(self, placement: Json, above: int) -> int:
         generation = next_generation(above)
 
         def relabel(existing: bigquery.Table) -> list[str]:
+            nonlocal generation
             ownership.require_ours(existing, self._stream, placement)
+            generation = next_generation(above, ownership.last_generation(existing))
             existing.labels = ownership.labels(self._stream, generation)
             return ["labels"] if ownership.is_labelled(placement) else []
 
@@ -91,11 +93,9 @@ class Tables:
 
         def restore(existing: bigquery.Table) -> list[str]:
             ownership.require_ours(existing, self._stream, layout.placement)
-            lost = [slot.name for slot in missing_slots(existing, layout)]
-            changed = self._widen(existing, layout)
-            if lost:
+            if lost := [slot.name for slot in missing_slots(existing, layout)]:
                 note_lost(lost)
-            return changed
+            return self._widen(existing, layout)
 
         return self._update(layout.placement, restore)
 
@@ -109,8 +109,14 @@ class Tables:
             existing.schema = [field for field in existing.schema if field.name not in lost]
             return [*changed, *_follow_comments(existing, before, after)]
 
-        self._update(after.placement, change)
-        self._make_view(after)
+        self._make_view(after, self._update(after.placement, change))
+
+    def supersede(self, layout: Layout, generation: int) -> None:
+        def relabel(existing: bigquery.Table) -> list[str]:
+            existing.labels = {ownership.CURRENT_LABEL: str(generation)}
+            return ["labels"] if ownership.is_labelled(layout.placement) else []
+
+        self._make_view(layout, self._update(layout.placement, relabel))
 
     def require_ours(self, placement: Json) -> None:
         ownership.require_ours(self.get(placement), self._stream, placement)
@@ -122,20 +128,30 @@ class Tables:
             existing.labels = {ownership.STREAM_LABEL: None, ownership.WRITER_LABEL: None}
             return ["labels"]
 
-        if ownership.is_labelled(placement) and self.find(placement) is not None:
-            self._update(placement, unlabel)
+        for each in [placement, *([alias_of(placement)] if "alias" in placement else [])]:
+            if ownership.is_labelled(each) and self.find(each) is not None:
+                self._update(each, unlabel)
 
     def delete(self, placement: Json) -> None:
         with classified():
             rest = self._clients.rest
             rest.delete_table(creation.reference(placement), not_found_ok=True, **self._clients.call_options)
 
-    def create(self, layout: Layout, size_bytes: int, labels: dict[str, str]) -> bigquery.Table | None:
-        """None if someone else made it first."""
+    def create(
+        self,
+        layout: Layout,
+        size_bytes: int,
+        labels: dict[str, str],
+        tags: Mapping[str, bigquery.PolicyTagList] | None = None,
+    ) -> bigquery.Table | None:
+        """None if someone else made it first. `tags` are by folded column name."""
         if problem := self.problem(None, layout):
             raise ObjectError(problem)
         new = creation.new_table(layout, size_bytes)
         new.labels |= labels
+        if tags:
+            tagged = {name: {"policyTags": each.to_api_repr()} for name, each in tags.items()}
+            new.schema = [field.to_api_repr() | tagged.get(field.name.casefold(), {}) for field in new.schema]
         rest, options = self._clients.rest, self._clients.call_options
         with classified():
             try:
@@ -147,15 +163,18 @@ class Tables:
             except exceptions.Conflict:
                 return None
 
-    def _make_view(self, layout: Layout) -> None:
-        if not (layout.target.latest_view and "view" in layout.placement):
-            return
-        if problem := self.view_problem(layout.placement):
-            raise ObjectError(problem)
-        view, rest, options = creation.latest_view(layout), self._clients.rest, self._clients.call_options
+    def put_view(self, view: bigquery.Table) -> None:
+        rest, options = self._clients.rest, self._clients.call_options
         with classified():
             if rest.create_table(view, exists_ok=True, **options).view_query != view.view_query:
                 rest.update_table(view, ["view_query"], **options)
+
+    def _make_view(self, layout: Layout, table: bigquery.Table) -> None:
+        if not (layout.target.latest_view and "view" in layout.placement and layout.key):
+            return
+        if problem := self.view_problem(layout.placement):
+            raise ObjectError(problem)
+        self.put_view(creation.latest_view(layout, table))
 
     def _widen(self, existing: bigquery.Table, layout: Layout) -> list[str]:
         if problem := self.problem(existing, layout):

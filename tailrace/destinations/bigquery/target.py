@@ -66,7 +66,7 @@ class TableTarget(Config):
 
     fixed_once_started = (
         *("dataset", "table", "write_mode", "soft_deletes", "row_format", "raw_column", "metadata_column"),
-        *("kms_key", "partition", "cluster_by", "partition_decorator"),
+        *("kms_key", "partition_decorator"),
     )
     sections: ClassVar[tuple[Section, ...]] = (
         Section(title="Changes", fields=["delivery", "latest_view", "soft_deletes"], is_advanced=True),

@@ -27,11 +27,13 @@ class Mappers:
         self._by_name: dict[str, Mapper] = {}
 
     def apply(self, batch: ChangeBatch) -> ChangeBatch:
-        table = batch.table
+        return self.of(batch.table).apply(batch)
+
+    def of(self, table: TableSchema) -> "Mapper":
         mapper = self._by_name.get(table.name)
         if mapper is None or (mapper.table is not table and mapper.table != table):
             mapper = self._by_name[table.name] = Mapper(table, self._mask_key)
-        return mapper.apply(batch)
+        return mapper
 
 
 class Mapper:
@@ -39,16 +41,17 @@ class Mapper:
         """Raises ValueError for a filter or a constant that does not suit its column."""
         self.table = table
         self._test = table.filter and compile_filter(table.filter, table)
-        self._tested = {test.column for test in table.filter.tests()} if table.filter else set()
+        self._tested = table.filtered_columns
         self._masks = {column.name: _mask(column, mask_key) for column in table.columns if column.mask}
 
     def apply(self, batch: ChangeBatch) -> ChangeBatch:
         """The result may be empty."""
-        if self._test:
-            batch = self._filtered(batch)
+        return self.masked(self._filtered(batch) if self._test else batch)
+
+    def masked(self, batch: ChangeBatch) -> ChangeBatch:
         if not self._masks or not len(batch):
             return batch
-        masked = {name: mask(batch.columns[name]) for name, mask in self._masks.items()}
+        masked = {name: mask(batch.columns[name]) for name, mask in self._masks.items() if name in batch.columns}
         return replace(batch, columns=batch.columns | masked)
 
     def passes(self, batch: ChangeBatch, unknown: Mapping[str, Mask] | None = None, *, guess: bool = False) -> Mask:

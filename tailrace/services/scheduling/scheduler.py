@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tailrace.models.leases import Offer
+from tailrace.services import verifications
 from tailrace.services.control import Control
 from tailrace.services.loops import Loops
 from tailrace.services.scheduling import reconciler
@@ -17,6 +18,7 @@ _WATCHES_PER_PRUNING = 30
 def start_scheduler(loops: Loops, control: Control, wake: Callable[[Offer, str], None]) -> None:
     seconds = control.settings.watch_seconds
     loops.start("reconciler", reconciler.PASS_SECONDS, partial(reconciler.reconcile, control, wake))
+    loops.start("verifications", seconds, partial(verifications.start_scheduled, control))
     loops.start("history", seconds, partial(history.take_samples, control))
     loops.start("pruning", seconds * _WATCHES_PER_PRUNING, partial(history.prune, control))
     loops.start("alerts", seconds, AlertWatch(control).look)

@@ -1,20 +1,32 @@
 """What is wrong right now. A new kind of alert is one function here, and one entry in the runbook."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from pydantic import ByteSize
 from sqlalchemy import ColumnElement, or_, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, defer, joinedload
 
 from tailrace.core.errors import Problem
 from tailrace.core.phrases import duration, some_of
-from tailrace.models import dead_letters, stream_states, workers
+from tailrace.models import approvals, stream_states, workers
+from tailrace.models.backfill_states import UNDER_WAY
 from tailrace.models.database import now
-from tailrace.models.object_states import UNDER_WAY
-from tailrace.models.tables import AlertKind, BackfillState, Stream, StreamObject, StreamState
+from tailrace.models.dead_letters import incomplete
+from tailrace.models.events import session_of
+from tailrace.models.tables import (
+    AlertKind,
+    Approval,
+    BackfillState,
+    Stream,
+    StreamObject,
+    StreamState,
+    VerificationState,
+)
 from tailrace.services.stream_settings import AlertLimits
+from tailrace.services.troubles import differs
 
 _EXPIRING_SHARE = 0.75
 # A figure must fall this far below its limit to end an alert, so that one near the limit does not flap.
@@ -40,12 +52,20 @@ def conditions(session: Session, already_raised: Collection[Key]) -> Iterator[Co
     streams = {stream.id: stream for stream in session.scalars(started)}
     for stream in streams.values():
         yield from _StreamCheck(stream, now(session), already_raised).conditions()
-    has_stopped = or_(StreamObject.parked, StreamObject.backfill_state == BackfillState.FAILED)
+    has_stopped = or_(
+        StreamObject.parked, StreamObject.backfill_state == BackfillState.FAILED, StreamObject.sweep_error.is_not(None)
+    )
     is_incomplete = (StreamObject.dead_letters > 0) & ~has_stopped
     is_left_out = StreamObject.backfill_state == BackfillState.UNSUPPORTED
-    yield from _of_objects(session, streams, AlertKind.OBJECTS_STOPPED, has_stopped, "Stopped")
-    yield from _of_objects(session, streams, AlertKind.OBJECTS_LEFT_OUT, is_left_out, "Left out")
-    yield from _of_objects(session, streams, AlertKind.OBJECTS_INCOMPLETE, is_incomplete, "Incomplete")
+    is_different = StreamObject.verification_state == VerificationState.DIFFERENT
+    of_objects = partial(_of_objects, session, streams)
+    yield from of_objects(AlertKind.OBJECTS_STOPPED, has_stopped, "Stopped", _error_of)
+    yield from of_objects(AlertKind.OBJECTS_LEFT_OUT, is_left_out, "Left out", _error_of)
+    yield from of_objects(
+        AlertKind.OBJECTS_INCOMPLETE, is_incomplete, "Incomplete", lambda item: incomplete(item.name, item.dead_letters)
+    )
+    yield from of_objects(AlertKind.OBJECTS_DIFFER, is_different, "Not equal", lambda item: differs(item.name))
+    yield from of_objects(AlertKind.APPROVAL_NEEDED, approvals.IS_AWAITED, "Waiting for approval", _question_of)
     yield from _stalled_backfills(session, streams)
     yield from _missing_workers(session, streams.values())
 
@@ -109,6 +129,8 @@ class _StreamCheck:
         used = self._stream.checkpoint and self._stream.checkpoint.log_limit_used
         if not (used and self._is_over(kind, used, _EXPIRING_SHARE)) or self._stream.deleting:
             return None
+        if self._stream.checkpoint and (gap := self._stream.checkpoint.gap):
+            return gap["message"], gap["fix"]
         if used >= 1:
             message = "The source no longer promises to keep the log that the stream needs, and may have discarded it."
             return message, "Get the stream running at once. It will say if changes are missing."
@@ -129,20 +151,29 @@ class _StreamCheck:
 
 
 def _of_objects(
-    session: Session, streams: dict[str, Stream], kind: AlertKind, is_affected: ColumnElement[bool], lead: str
+    session: Session,
+    streams: dict[str, Stream],
+    kind: AlertKind,
+    is_affected: ColumnElement[bool],
+    lead: str,
+    cause_of: Callable[[StreamObject], Problem],
 ) -> Iterator[Condition]:
-    names = ("stream_id", "name", "error", "backfill_error", "dead_letters")
-    columns = select(*(getattr(StreamObject, name) for name in names))
+    query = select(StreamObject).options(defer(StreamObject.definition), defer(StreamObject.placement))
     affected: dict[str, dict[str, Problem]] = defaultdict(dict)
-    for row in session.execute(columns.where(is_affected, ~StreamObject.deselected).order_by(StreamObject.name)):
-        is_about_letters = kind is AlertKind.OBJECTS_INCOMPLETE
-        cause = (
-            dead_letters.incomplete(row.name, row.dead_letters) if is_about_letters else row.error or row.backfill_error
-        )
-        affected[row.stream_id][row.name] = Problem.model_validate(cause)
+    for item in session.scalars(query.where(is_affected, ~StreamObject.deselected).order_by(StreamObject.name)):
+        affected[item.stream_id][item.name] = cause_of(item)
     for stream_id, causes in affected.items():
         if not streams[stream_id].deleting:
             yield _about_objects(kind, streams[stream_id], lead, causes)
+
+
+def _error_of(item: StreamObject) -> Problem:
+    return Problem.model_validate(item.error or item.backfill_error or item.sweep_error)
+
+
+def _question_of(item: StreamObject) -> Problem:
+    pending = select(Approval).filter_by(object_id=item.id).where(approvals.IS_PENDING).order_by(Approval.id)
+    return approvals.problem_of(session_of(item).scalars(pending.limit(1)).one())
 
 
 def _stalled_backfills(session: Session, streams: dict[str, Stream]) -> Iterator[Condition]:

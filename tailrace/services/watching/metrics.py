@@ -30,7 +30,7 @@ _LATENCY = "From commit to acknowledgement, of the slowest among the latest chan
 _OBJECT_COLUMNS = (
     *_COUNTERS,
     *("stream_id", "name", "latency_seconds", "unconverted_values", "parked_source_time", "rows_done"),
-    *("estimated_rows", "backfill_state", "dead_letters"),
+    *("estimated_rows", "backfill_state", "dead_letters", "rows_swept", "last_equal_at"),
 )
 
 
@@ -99,6 +99,8 @@ def _of_objects(session: Session, streams: dict[str, Stream]) -> Iterator[Metric
     for name, meaning in (_COUNTERS | {"unconverted_values": "Values that the destination could not hold."}).items():
         yield each(name, meaning, name, is_counter=True)
     yield each("dead_letters", "Rows that the destination would not take, and lacks.", "dead_letters")
+    yield each("rows_swept", "Rows deleted after truncates and backfills.", "rows_swept", is_counter=True)
+    yield each("last_equal_timestamp_seconds", "When a verification last found it equal.", "last_equal_at")
     yield each("latency_seconds", _LATENCY, "latency_seconds")
     yield each("backfill_rows_done", "Of the present backfill.", "rows_done")
     yield each("backfill_rows_estimated", "Of the present backfill.", "estimated_rows")

@@ -9,8 +9,8 @@ from sqlalchemy import case, func, select
 from sqlalchemy.orm import Session
 
 from tailrace.core.errors import Problem
+from tailrace.models.backfill_states import UNDER_WAY
 from tailrace.models.database import now
-from tailrace.models.object_states import UNDER_WAY
 from tailrace.models.tables import Alert, AlertKind, BackfillState, Stream, StreamObject, StreamState
 from tailrace.services import objects
 from tailrace.services.objects import ObjectState

@@ -3,7 +3,9 @@
 A chunk's bounds take one of three forms:
 - `{"after": key or None, "through": key}`: a range of keys, as text. Only the server compares them.
 - `{"pages": [first, end], ...}`: a range of pages, for a table with no key that we can order by.
-- `{}`: the whole table.
+- neither: the whole table.
+
+Those of a partial backfill also have its `scope`.
 
 A plan ends at the last key or page of its time. Rows beyond it came later, so they are in the log.
 """
@@ -15,10 +17,12 @@ from psycopg import errors, sql
 
 from tailrace.core.batch import ChangeBatch
 from tailrace.core.errors import Problem, RowsMovedError, TransientError
+from tailrace.core.healing import Scope
 from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.core.source import BackfillPlan
 from tailrace.sources.postgresql.connection import Connection, one_row, one_value
-from tailrace.sources.postgresql.copy import copy_rows, table_reference
+from tailrace.sources.postgresql.copy import copy_rows, holding, table_reference
+from tailrace.sources.postgresql.scopes import conditions_of
 from tailrace.sources.postgresql.values import key_texts
 
 _STORAGE = """
@@ -28,12 +32,13 @@ WHERE relkind = 'r' AND (oid = %(oid)s::oid OR oid IN (SELECT relid FROM pg_part
 """
 # Version 13 has no scan over a range of pages, but fetches a list of row addresses directly.
 _EVERY_ADDRESS = """
-WHERE t.ctid = ANY(ARRAY(
+t.ctid = ANY(ARRAY(
     SELECT format('(%s,%s)', page, item)::tid
     FROM generate_series({}::bigint, {}::bigint - 1) AS page,
          generate_series(1, current_setting('block_size')::int / 28) AS item))
 """
 _MOST_PAGES_BY_ADDRESS = 2048
+_EXPLAIN = "EXPLAIN (FORMAT json) SELECT FROM {} {}"
 _EVER_UPDATED = """
 SELECT NOT current_setting('track_counts')::bool OR coalesce(sum(pg_stat_get_tuples_updated(relid)), 0) > 0
 FROM (SELECT %(oid)s::oid AS relid UNION SELECT relid FROM pg_partition_tree(%(oid)s::oid)) AS parts
@@ -53,28 +58,30 @@ def _indexed(table: TableSchema) -> list[Column]:
     return [by_name[name] for name in table.native.get("index", table.key)]
 
 
-def plan(connection: Connection, table: TableSchema, *, chunked: bool) -> BackfillPlan:
-    explained = one_value(connection, sql.SQL("EXPLAIN (FORMAT json) SELECT FROM {}").format(table_reference(table)))
-    estimate = int(explained[0]["Plan"]["Plan Rows"])
-    if not chunked or _rows_move_unlogged(connection, table):
-        return BackfillPlan({}, estimate)
-    if has_ordered_key(table):
-        last = _key_at(connection, table, sql.SQL(""), descending=True, offset=0)
-        return BackfillPlan({"after": None, "through": last} if last else None, estimate)
-    with connection.transaction():
-        _hold_still(connection, table)
+def plan(connection: Connection, table: TableSchema, scope: Scope | None, *, chunked: bool) -> BackfillPlan:
+    whole: Json = {"scope": scope.model_dump(mode="json")} if scope else {}
+    with holding(connection, table, table.key_columns):
+        where = _where(connection, table, whole)
+        explained = one_value(connection, sql.SQL(_EXPLAIN).format(table_reference(table), where))
+        estimate = int(explained[0]["Plan"]["Plan Rows"])
+        if not chunked or rows_move_unlogged(connection, table):
+            return BackfillPlan(whole, estimate)
+        if has_ordered_key(table):
+            last = _key_at(connection, table, where, descending=True, offset=0)
+            return BackfillPlan(whole | {"after": None, "through": last} if last else None, estimate)
         storage = connection.execute(_STORAGE, {"oid": table.native["oid"]}).fetchall()
     pages = max((part.pages for part in storage), default=0)
     if pages == 0:
         return BackfillPlan(None, 0)
     filenodes = {str(part.oid): part.filenode for part in storage}
     bounds = {"pages": [0, pages], "rows_per_page": max(1, estimate // pages), "filenodes": filenodes}
-    return BackfillPlan(bounds, estimate)
+    return BackfillPlan(whole | bounds, estimate)
 
 
 def split(connection: Connection, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
     if "through" in bounds:
-        cut = _key_at(connection, table, _key_range(table, bounds), descending=False, offset=rows - 1)
+        with holding(connection, table, table.key_columns):
+            cut = _key_at(connection, table, _where(connection, table, bounds), descending=False, offset=rows - 1)
         if cut is not None and cut != bounds["through"]:
             return {**bounds, "through": cut}, {**bounds, "after": cut}
     elif "pages" in bounds:
@@ -88,24 +95,14 @@ def split(connection: Connection, table: TableSchema, bounds: Json, rows: int) -
 
 
 def read(connection: Connection, table: TableSchema, bounds: Json) -> Iterator[ChangeBatch]:
-    if "pages" not in bounds:
-        yield from copy_rows(connection, table, table.columns, _key_range(table, bounds) if bounds else sql.SQL(""))
-        return
-    # No `with`: a reader that gives up midway closes the connection instead.
-    connection.execute("BEGIN; SET LOCAL enable_seqscan = off")
-    _hold_still(connection, table)
-    for part in connection.execute(_STORAGE, {"oid": table.native["oid"]}):
-        if bounds["filenodes"].get(str(part.oid), part.filenode) != part.filenode:
-            raise RowsMovedError
-    first, end = bounds["pages"]
-    if _scans_page_ranges(connection):
-        where = sql.SQL("WHERE t.ctid >= {}::tid AND t.ctid < {}::tid").format(f"({first},0)", f"({end},0)")
-    else:
-        where = sql.SQL(_EVERY_ADDRESS).format(first, end)
-    yield from copy_rows(connection, table, table.columns, where)
-    connection.execute("COMMIT")
-    if _rows_move_unlogged(connection, table):
-        raise RowsMovedError
+    with holding(connection, table, table.columns):
+        if "pages" in bounds:
+            connection.execute("SET LOCAL enable_seqscan = off")
+            _hold_still(connection, table)
+            for part in connection.execute(_STORAGE, {"oid": table.native["oid"]}):
+                if bounds["filenodes"].get(str(part.oid), part.filenode) != part.filenode:
+                    raise RowsMovedError
+        yield from copy_rows(connection, table, table.columns, _where(connection, table, bounds))
 
 
 def look_up(connection: Connection, changes: ChangeBatch, columns: Sequence[Column]) -> Iterator[ChangeBatch]:
@@ -121,7 +118,8 @@ def look_up(connection: Connection, changes: ChangeBatch, columns: Sequence[Colu
     where = sql.SQL("WHERE EXISTS (SELECT FROM unnest({}) AS wanted ({}) WHERE {})").format(
         sql.SQL(", ").join(arrays), sql.SQL(", ").join(aliases), sql.SQL(" AND ").join(matches)
     )
-    return copy_rows(connection, changes.table, columns, where)
+    with holding(connection, changes.table, columns):
+        yield from copy_rows(connection, changes.table, columns, where)
 
 
 def rows_outside(
@@ -143,7 +141,7 @@ def give_way(connection: Connection, reading_processes: Collection[int]) -> None
         raise TransientError(Problem(code="read_gave_way", message=message, fix="This is retried."))
 
 
-def _rows_move_unlogged(connection: Connection, table: TableSchema) -> bool:
+def rows_move_unlogged(connection: Connection, table: TableSchema) -> bool:
     """An update that is not published can move a row to a page that has been read. One snapshot misses none."""
     return table.native["inserts_only"] and bool(one_value(connection, _EVER_UPDATED, {"oid": table.native["oid"]}))
 
@@ -166,7 +164,19 @@ def _key_column(column: Column) -> sql.Composed:
     return sql.SQL("{}::{}").format(sql.Identifier("t", column.name), _base_type(column))
 
 
-def _key_range(table: TableSchema, bounds: Json) -> sql.Composed:
+def _where(connection: Connection, table: TableSchema, bounds: Json) -> sql.Composable:
+    conditions = conditions_of(connection, table, bounds)
+    if "through" in bounds:
+        conditions += _key_range(table, bounds)
+    elif "pages" in bounds and _scans_page_ranges(connection):
+        first, end = bounds["pages"]
+        conditions.append(sql.SQL("t.ctid >= {}::tid AND t.ctid < {}::tid").format(f"({first},0)", f"({end},0)"))
+    elif "pages" in bounds:
+        conditions.append(sql.SQL(_EVERY_ADDRESS).format(*bounds["pages"]))
+    return sql.SQL("WHERE {}" if conditions else "{}").format(sql.SQL(" AND ").join(conditions))
+
+
+def _key_range(table: TableSchema, bounds: Json) -> list[sql.Composed]:
     key = _indexed(table)
 
     def compare(operator: str, texts: list[str]) -> sql.Composed:
@@ -175,10 +185,7 @@ def _key_range(table: TableSchema, bounds: Json) -> sql.Composed:
             sql.SQL(", ").join(map(_key_column, key)), sql.SQL(operator), sql.SQL(", ").join(values)
         )
 
-    where = sql.SQL("WHERE {}").format(compare("<=", bounds["through"]))
-    if bounds["after"] is None:
-        return where
-    return sql.SQL("{} AND {}").format(where, compare(">", bounds["after"]))
+    return [compare("<=", bounds["through"]), *([] if bounds["after"] is None else [compare(">", bounds["after"])])]
 
 
 def _key_at(

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from tailrace.core.config import Config, Port, Text, in_words
 from tailrace.core.forms import Section, explained
 from tailrace.core.schema import Json
-from tailrace.network.config import SERVER_ROUTE, SIGN_IN, Certificates, PrivateKey, ServerConfig
+from tailrace.network.config import SERVER_ROUTE, SIGN_IN, Certificates, Host, PrivateKey, ServerConfig
 
 _SSL_MODES = {
     "disable": "Never encrypted.",
@@ -23,6 +23,7 @@ class PostgresConfig(ServerConfig):
         SIGN_IN,
         Section(title="Encryption", fields=["ssl_mode"]),
         Section(title="Certificates", fields=_CERTIFICATES, is_advanced=True),
+        Section(title="Standby for backfills", fields=["standby_host", "standby_port"], is_advanced=True),
         SERVER_ROUTE,
     )
 
@@ -36,6 +37,10 @@ class PostgresConfig(ServerConfig):
     )
     ssl_client_certificate: Certificates | None = Field(None, title="Client certificate")
     ssl_client_key: PrivateKey | None = Field(None, title="Client key")
+    standby_host: Host | None = Field(
+        None, description="Backfills and verifications read from it, with the same sign-in, TLS and tunnel."
+    )
+    standby_port: Port | None = Field(None, description="By default, the primary's.")
 
     @model_validator(mode="after")
     def _tls_fits_together(self) -> Self:
@@ -49,20 +54,39 @@ class PostgresConfig(ServerConfig):
             raise ValueError("a client certificate cannot be used when ssl_mode is disable")
         return self
 
+    @model_validator(mode="after")
+    def _standby_has_host(self) -> Self:
+        if self.standby_port and not self.standby_host:
+            raise ValueError("standby_port needs standby_host")
+        return self
+
+    @property
+    def standby(self) -> "PostgresConfig | None":
+        address = {"host": self.standby_host, "port": self.standby_port or self.port}
+        return self.model_copy(update=address) if self.standby_host else None
+
+    def hosts(self) -> dict[str, str]:
+        return super().hosts() | ({"standby_host": self.standby_host} if self.standby_host else {})
+
     def recipient(self) -> Json:
-        return super().recipient() | {"ssl_mode": self.ssl_mode, "ssl_ca": self.ssl_ca}
+        return super().recipient() | self.model_dump(include={"ssl_mode", "ssl_ca", "standby_host", "standby_port"})
 
 
 class PostgresOptions(Config):
     """A stream's `source_options`."""
 
     fixed_once_started = ("slot", "publication")
-    sections = (Section(title="Log options", fields=["keyless_tables", "publication", "slot"], is_advanced=True),)
+    sections = (
+        Section(
+            title="Log options", fields=["keyless_tables", "publication", "slot", "failover_slot"], is_advanced=True
+        ),
+    )
 
     slot: (
         Annotated[str, Field(pattern=r"^[a-z0-9_]{1,63}$"), in_words("up to 63 small letters, digits and _")] | None
     ) = Field(None, description="A pgoutput slot of your own. By default Tailrace makes one.")
     publication: Text | None = Field(None, description="A publication of your own. By default Tailrace makes one.")
+    failover_slot: bool = Field(True, description="From version 17, let standbys keep a copy of Tailrace's slot.")
     keyless_tables: Literal["inserts_only", "leave_out"] = Field(
         "inserts_only",
         description="What to do with a table whose updates and deletes cannot be published.",

@@ -1,6 +1,7 @@
 """Runs a query as COPY and yields its rows as bounded batches."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,18 +12,40 @@ from psycopg import sql
 from tailrace.core.batch import ChangeBatch, Op
 from tailrace.core.schema import Column, TableSchema
 from tailrace.sources.postgresql.connection import Connection, RawCopy
+from tailrace.sources.postgresql.errors import schema_moved
+from tailrace.sources.postgresql.types import value_type
 from tailrace.sources.postgresql.values import converter_for
 
 _BATCH_BYTES = 3 << 20
 _BATCH_ROWS = 16_384
 # Arrow drops a byte-order mark at the very start, even one that belongs to a value.
 _LEADING_LINE = b"-\n"
+_HOLD = """
+BEGIN; SELECT FROM ONLY {} LIMIT 0;
+SELECT attrelid AS relation, attnum AS number, attname AS name, atttypid AS type, atttypmod AS modifier
+FROM pg_attribute WHERE attrelid = {}::regclass
+"""
 
 
 def table_reference(table: TableSchema) -> sql.Composed:
     """The table as `t`, without the tables that merely inherit from it."""
     only = "" if table.native["partitioned"] else "ONLY "
     return sql.SQL(only + "{} AS t").format(sql.Identifier(table.namespace, table.table))
+
+
+@contextmanager
+def holding(connection: Connection, table: TableSchema, columns: Sequence[Column]) -> Iterator[None]:
+    """A transaction in which these columns are, and stay, what they were at the last read of the catalogue."""
+    name = sql.Identifier(table.namespace, table.table)
+    # No `transaction()`: a reader that gives up midway closes the connection instead.
+    cursor = connection.execute(sql.SQL(_HOLD).format(name, name.as_string(connection)))
+    while cursor.nextset():
+        pass
+    found = {(row.relation, row.number, row.name, value_type(row.type, row.modifier)) for row in cursor}
+    if not {(table.native["oid"], each.number, each.name, each.value_type) for each in columns} <= found:
+        raise schema_moved("The table's columns have changed since the catalogue was read.")
+    yield
+    connection.execute("COMMIT")
 
 
 def copy_rows(

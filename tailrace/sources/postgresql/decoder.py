@@ -9,17 +9,25 @@ import pyarrow as pa
 
 from tailrace.core.batch import Indices, LogOrigin
 from tailrace.core.errors import NeedsPersonError, ObjectError, Problem
+from tailrace.core.healing import Change, Effect
 from tailrace.core.schema import Column, Kind, TableSchema
-from tailrace.core.source import LogEvent, SchemaDiffers, Truncated, Undecodable
+from tailrace.core.source import LogEvent, SchemaDiffers, Truncated, Undecodable, Unlogged
 from tailrace.sources.postgresql import pgoutput
 from tailrace.sources.postgresql.lsn import format_lsn
-from tailrace.sources.postgresql.partitions import unknown_partition
+from tailrace.sources.postgresql.partitions import CAME_AND_WENT, is_unknown_partition
 from tailrace.sources.postgresql.pgoutput import Messages, RelationColumn
 from tailrace.sources.postgresql.receiver import HEADER_BYTES, POSTGRES_EPOCH_MICROS, Stretch
-from tailrace.sources.postgresql.rows import RowDecoder, matches_schema
+from tailrace.sources.postgresql.rows import RowDecoder
+from tailrace.sources.postgresql.shapes import is_current
 
 ORDERING_FIELDS = (Column(name="lsn", kind=Kind.STRING), Column(name="tx_id", kind=Kind.INT64))
 _YEAR_10000_MICROS = 252_455_616_000_000_000
+_COLUMNS_IN_DOUBT = Change(
+    "columns_in_doubt",
+    "Columns were dropped and added, and for a time the log does not tell which of them it means.",
+    Effect.VALUES_CHANGED,
+    is_ddl=False,
+)
 
 
 def is_a_time(micros: Any) -> Any:
@@ -49,7 +57,10 @@ class Decoder:
             message = "The log has a kind of message that Tailrace cannot read."
             raise NeedsPersonError(Problem(code="unknown_log_message", message=message, fix="Upgrade Tailrace."))
         is_change = (kinds == pgoutput.INSERT) | (kinds == pgoutput.UPDATE) | (kinds == pgoutput.DELETE)
-        origin = self._origins(messages, at, kinds == pgoutput.BEGIN, is_change)
+        is_numbered = is_change | (kinds == pgoutput.TRUNCATE)
+        origin = numbered = self._origins(messages, at, kinds == pgoutput.BEGIN, is_numbered)
+        if len(numbered_at := at[is_numbered]) > np.count_nonzero(is_change):
+            origin = numbered.take(np.flatnonzero(is_change[is_numbered]))
         changes_at = at[is_change]
         oids = messages.int32[changes_at + 1]
 
@@ -75,7 +86,7 @@ class Decoder:
                     yield from self._rows(oid, messages, changes_at[earlier], origin.take(earlier))
                     self._relations[oid] = relation
                 if is_truncate and oid in self._watched:
-                    yield Truncated(self._watched[oid].name)
+                    yield Truncated(self._watched[oid].name, numbered.take(np.searchsorted(numbered_at, [place])))
             yield from self._rows(oid, messages, changes_at[rows], origin.take(rows))
 
     def _origins(self, messages: Messages, at: Indices, is_begin: np.ndarray, is_change: np.ndarray) -> LogOrigin:
@@ -107,25 +118,28 @@ class Decoder:
         )
 
     def _partition(self, root: int, oid: int, origin: LogOrigin) -> Iterator[LogEvent]:
-        if root in self._watched and unknown_partition(self._watched[root], oid):
+        if root in self._watched and is_unknown_partition(self._watched[root], oid):
             yield SchemaDiffers(origin)
-            if (table := self._watched.get(root)) and (problem := unknown_partition(table, oid)):
-                yield Undecodable(table.name, problem)
+            if (table := self._watched.get(root)) and is_unknown_partition(table, oid):
+                yield Unlogged(table.name, CAME_AND_WENT)
 
     def _rows(self, oid: int, messages: Messages, at: Indices, origin: LogOrigin) -> Iterator[LogEvent]:
         if len(at) == 0 or oid not in self._watched:
             return
         relation, decoder = self._relations[oid], self._row_decoders.get(oid)
-        if decoder and not decoder.serves(relation, self._watched[oid]):
-            decoder = None
-        if decoder is None and not matches_schema(relation, self._watched[oid]):
+        is_looked_into = decoder is not None and decoder.relation is relation
+        if not is_looked_into and not is_current(relation, self._watched[oid]):
             yield SchemaDiffers(origin)
         if (table := self._watched.get(oid)) is None:
             return
+        is_new = decoder is None or not decoder.serves(relation, table)
         try:
-            if decoder is None:
+            if decoder is None or is_new:
                 decoder = self._row_decoders[oid] = RowDecoder(relation, table)
-            event: LogEvent = decoder.decode(messages, at, origin)
+            batch = decoder.decode(messages, at, origin)
         except ObjectError as error:
-            event = Undecodable(table.name, error.problem)
-        yield event
+            yield Undecodable(table.name, error.problem)
+            return
+        yield batch
+        if is_new and decoder.is_doubtful and table.is_merged:
+            yield Unlogged(table.name, _COLUMNS_IN_DOUBT)

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 import psycopg
 
 from tailrace.core.errors import (
-    COPY_AGAIN,
     NeedsPersonError,
-    ObjectError,
     Problem,
+    SchemaMovedError,
     TailraceError,
     TransientError,
 )
@@ -46,6 +45,10 @@ def _message_of(error: psycopg.Error) -> str:
     return error.diag.message_primary or " ".join(str(error).split())
 
 
+def schema_moved(message: str) -> SchemaMovedError:
+    return SchemaMovedError(Problem(code="schema_changed", message=message, fix="This is retried."))
+
+
 def classify(error: psycopg.Error) -> TailraceError:
     state, message = error.sqlstate or "", f"PostgreSQL: {_message_of(error)}"
     if not state:
@@ -58,12 +61,12 @@ def classify(error: psycopg.Error) -> TailraceError:
             fix = "This is retried. If it lasts, look at the server's load, locks and log."
         return TransientError(Problem(code="source_unavailable", message=message, fix=fix))
     if state in _MISSING_TABLE_OR_COLUMN:
-        return ObjectError(Problem(code="schema_changed", message=message, fix=COPY_AGAIN))
+        return schema_moved(message)
     if state == _PERMISSION_DENIED:
         fix = "Validate the stream to see which privilege the role lacks."
         return NeedsPersonError(Problem(code="source_permission_denied", message=message, fix=fix))
     if state in _NOT_UTF8:
-        fix = "Correct the text at the source. If it is in the log already, start the stream afresh."
+        fix = "Correct the text at the source. If it is in the log already, recover from the latest position."
         return NeedsPersonError(Problem(code="source_text_invalid", message=message, fix=fix))
     fix = f"Look up SQLSTATE {state} and the server's log, then try again."
     return NeedsPersonError(Problem(code="source_error", message=message, fix=fix))

@@ -1,11 +1,13 @@
 """Partition DDL. It adds rows to the root table or takes them away, and logs none of them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import psycopg
 from psycopg import sql
 
-from tailrace.core.errors import COPY_AGAIN, Problem
+from tailrace.core.healing import Change, Effect, Scope
+from tailrace.core.phrases import some_of
 from tailrace.core.schema import TableSchema
 from tailrace.sources.postgresql.connection import Connection, one_row, one_value
 
@@ -14,34 +16,47 @@ _LINK = """
 SELECT i.inhrelid::regclass::text AS quoted, i.xmin::text AS transaction, i.cmin::text::bigint AS command,
        CASE WHEN t.xmin = i.xmin THEN t.cmin::text::bigint END AS creating_command,
        EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = i.inhrelid AND a.attnum > 0 AND NOT a.attisdropped
-               AND a.xmin = i.xmin AND a.cmin::text::bigint < i.cmin::text::bigint) AS born_attached
-FROM pg_inherits i JOIN pg_type t ON t.typrelid = i.inhrelid WHERE i.inhrelid = %s::oid
+               AND a.xmin = i.xmin AND a.cmin::text::bigint < i.cmin::text::bigint) AS born_attached,
+       c.xmin = i.xmin AS is_as_attached, ARRAY(SELECT relid::oid::text FROM pg_partition_ancestors(c.oid)) AS lineage
+FROM pg_inherits i JOIN pg_type t ON t.typrelid = i.inhrelid JOIN pg_class c ON c.oid = i.inhrelid
+WHERE i.inhrelid = %s::oid
 """
-_CHANGED = Problem(
-    code="partitions_changed",
-    message="A partition was dropped, detached, truncated or rewritten, which logs no rows.",
-    fix=COPY_AGAIN,
-)
+CAME_AND_WENT = Change("partition_dropped", "A partition was made, filled, and then taken away.", Effect.ROWS_DROPPED)
 
 
-def partition_change(connection: Connection, stored: TableSchema, current: TableSchema) -> Problem | None:
+def partition_changes(connection: Connection, stored: TableSchema, current: TableSchema) -> Iterator[Change]:
     before, now = stored.native, current.native
-    if not before["attachments"].items() <= now["attachments"].items():
-        return _CHANGED
-    # A table's first file is numbered like the table itself.
-    if any(before["filenodes"].get(oid, int(oid)) != filenode for oid, filenode in now["filenodes"].items()):
-        return _CHANGED
-    for oid in now["attachments"].keys() - before["attachments"].keys():
-        link = one_row(connection, _LINK, [int(oid)])
-        if link and not link.born_attached and _may_have_brought_rows(connection, link):
-            message = f"Partition {link.quoted} was attached, and has rows that may have come with it."
-            return _CHANGED.model_copy(update={"message": message})
-    return None
+    names = before.get("partition_names", {}) | now["partition_names"]
+
+    def named(oids: list[str]) -> str:
+        return some_of([names.get(oid, oid) for oid in oids], 5)
+
+    if gone := [oid for oid in before["attachments"] if oid not in now["attachments"]]:
+        yield Change("partition_dropped", f"Partitions were dropped or detached: {named(gone)}.", Effect.ROWS_DROPPED)
+    if back := [oid for oid, by in before["attachments"].items() if now["attachments"].get(oid, by) != by]:
+        message = f"Partitions were detached and attached again: {named(back)}."
+        yield Change("partition_reattached", message, Effect.CHANGES_MISSED)
+    emptied = [oid for oid, file in before["filenodes"].items() if now["filenodes"].get(oid, file) != file]
+    filled: set[str] = set()
+    # Parents come first.
+    for oid in (oid for oid in now["attachments"] if oid not in before["attachments"]):
+        if (link := one_row(connection, _LINK, [int(oid)])) is None:
+            continue
+        # A table's first file is numbered like the table itself.
+        if now["filenodes"].get(oid, int(oid)) != int(oid) and (link.born_attached or not link.is_as_attached):
+            emptied.append(oid)
+        if not link.born_attached and filled.isdisjoint(link.lineage) and _may_have_brought_rows(connection, link):
+            filled.add(oid)
+            message = f"Partition {link.quoted} was attached with rows."
+            yield Change("partition_attached", message, Effect.ROWS_ADDED, scope=Scope(part={"oid": int(oid)}))
+    if emptied:
+        message = f"Partitions were truncated or rewritten: {named(emptied)}."
+        yield Change("partition_truncated", message, Effect.ROWS_TRUNCATED, is_ddl=False)
 
 
-def unknown_partition(table: TableSchema, oid: int) -> Problem | None:
+def is_unknown_partition(table: TableSchema, oid: int) -> bool:
     """For a partition that the log names. One that came and went between two catalogue reads is in neither."""
-    return None if str(oid) in table.native["filenodes"] else _CHANGED
+    return all(str(oid) not in reading.native["filenodes"] for reading in (*table.earlier, table))
 
 
 def _may_have_brought_rows(connection: Connection, link: Any) -> bool:

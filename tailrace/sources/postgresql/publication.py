@@ -7,10 +7,9 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from tailrace.core.errors import NeedsPersonError, Problem
+from tailrace.core.errors import RECOVER, GapError, Problem
 from tailrace.core.schema import TableSchema, object_name
 from tailrace.sources.postgresql.connection import Connection, one_row
-from tailrace.sources.postgresql.slot import START_AFRESH
 
 _LISTED_TABLES = """
 SELECT r.prrelid AS relation, p.pubname AS publication, r.oid AS entry, n.nspname AS namespace, c.relname AS name
@@ -51,9 +50,9 @@ class Membership:
     row_filter: str | None = None
 
 
-def lost(cause: str) -> NeedsPersonError:
+def lost(cause: str) -> GapError:
     message = f"{cause} The changes made without it cannot be read."
-    return NeedsPersonError(Problem(code="publication_lost", message=message, fix=START_AFRESH))
+    return GapError(Problem(code="publication_lost", message=message, fix=RECOVER), is_lasting=True)
 
 
 def find_publication(connection: Connection, name: str) -> Any:

@@ -7,23 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.core.batch import ChangeBatch, Indices, LogOrigin, Mask, Op, Values
+from tailrace.core.batch import ChangeBatch, Completion, Indices, LogOrigin, Mask, Op, Values
 from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem
-from tailrace.core.schema import TableSchema
+from tailrace.core.schema import Column, TableSchema
 from tailrace.sources.postgresql import pgoutput
 from tailrace.sources.postgresql.pgoutput import Messages, RelationColumn, Tuples
+from tailrace.sources.postgresql.shapes import align
 from tailrace.sources.postgresql.types import value_type
-from tailrace.sources.postgresql.values import converter_for
+from tailrace.sources.postgresql.values import Converter, converter_for, converter_of_unknown
 
 _OPS = np.zeros(256, dtype=np.uint8)
 _OPS[[pgoutput.INSERT, pgoutput.UPDATE, pgoutput.DELETE]] = Op.INSERT, Op.UPDATE, Op.DELETE
 _FIRST_TUPLE = 5
-
-
-def matches_schema(relation: Sequence[RelationColumn], table: TableSchema) -> bool:
-    ignored = table.skipped_columns
-    logged = {item.name: value_type(item.type_oid, item.modifier) for item in relation if item.name not in ignored}
-    return logged == {column.name: column.value_type for column in table.columns if column.native["logged"]}
 
 
 def _undecodable(code: str, message: str) -> ObjectError:
@@ -36,19 +31,30 @@ class RowDecoder:
     def __init__(self, relation: Sequence[RelationColumn], table: TableSchema) -> None:
         self.relation = relation
         self.table = table
-        self._places = {item.name: place for place, item in enumerate(relation)}
-        self._converters = {column.name: converter_for(column) for column in table.columns}
-        for column in table.columns:
-            logged = relation[self._places[column.name]] if column.name in self._places else None
-            if logged and value_type(logged.type_oid, logged.modifier) != column.value_type:
-                raise _undecodable("schema_changed", f"Column {column.name} has another type in the log.")
-            if column.name in table.key and not (logged and logged.in_identity):
-                message = f"For a time, the replica identity lacked key column {column.name}."
-                raise _undecodable("replica_identity_lacks_key", message)
-        self._key_places = [self._places[name] for name in table.key]
+        alignment = align(relation, table)
+        self.is_doubtful = alignment.is_doubtful
+        self._logged = {number: place for place, number in enumerate(alignment.numbers) if number is not None}
+        self._reads: dict[str, tuple[int, Converter]] = {}
+        """By column, its place in the log's tuples."""
+        for number, place in self._logged.items():
+            if found := self._reader_of(number, relation[place]):
+                self._reads[found[0]] = place, found[1]
+        former = tuple(column for column in table.former_columns if column.name in self._reads)
+        self._written = table.model_copy(update={"columns": table.columns + former}) if former else table
+        self._absent = {c.name: converter_for(c) for c in table.columns if c.name not in self._reads}
+        self._key_places, has_key = self._key()
+        # With no key nothing can be looked up, and a column that came later had no value.
+        last_number = table.earlier[0].last_column_number if table.earlier else table.last_column_number
+        self._can_look_up = {column.name for column in table.columns if has_key or not table.key}
+        self._left_out = {
+            column.name
+            for column in table.columns
+            if has_key and column.number not in self._logged
+            if column.number <= last_number or not column.native["logged"]
+        }
         # A partition's identity may be narrower than its root's, which is all that the log describes.
         self._columns_of_deletes = frozenset(
-            item.name for item in relation if item.in_identity and table.logs_deleted_rows
+            name for name, (place, _) in self._reads.items() if relation[place].in_identity and table.logs_deleted_rows
         )
 
     def serves(self, relation: Sequence[RelationColumn], table: TableSchema) -> bool:
@@ -72,8 +78,53 @@ class RowDecoder:
         if (rows.states[self._key_places] != pgoutput.TEXT).any():
             raise _undecodable("replica_identity_lacks_key", "The log has a change without its row's key.")
         is_upsert = ops != Op.DELETE
-        columns = {name: self._column(messages, rows, name, is_upsert) for name in self._converters}
-        return ChangeBatch(self.table, columns, ops, origin, rekeyed, columns_of_deletes=self._columns_of_deletes)
+        columns = {each.name: self._column(messages, rows, each.name, is_upsert) for each in self._written.columns}
+        batch = ChangeBatch(self._written, columns, ops, origin, rekeyed, columns_of_deletes=self._columns_of_deletes)
+        if self.table.earlier:
+            self._mark_missing(batch)
+        return batch
+
+    def _reader_of(self, number: int, logged: RelationColumn) -> tuple[str, Converter] | None:
+        table, logged_type = self.table, value_type(logged.type_oid, logged.modifier)
+
+        def among(columns: Sequence[Column]) -> Column | None:
+            return next((each for each in columns if (each.number, each.value_type) == (number, logged_type)), None)
+
+        if same := among(table.columns) or among(table.former_columns):
+            return same.name, converter_for(same)
+        then = among([column for reading in table.earlier for column in reading.columns])
+        column = next((each for each in table.columns if each.number == number), None)
+        if column is None and then and number not in table.skipped_numbers:
+            # It was dropped, and another has taken over its name and its place.
+            column = next((c for c in table.columns if c.name == then.name and c.number not in self._logged), None)
+        if column is None:
+            return None
+        if then and then.kind is column.kind:
+            return column.name, converter_for(then)
+        if table.is_merged:
+            raise _undecodable("schema_changed", f"For a time, column {column.name} had another type.")
+        return column.name, converter_of_unknown(column)
+
+    def _key(self) -> tuple[list[int], bool]:
+        """The places of the key that the table had then, and whether that is the key that rows are written by."""
+        table = self.table
+        for reading in (table,) if table.is_merged else (table, *reversed(table.earlier)):
+            places = [self._logged.get(column.number, -1) for column in reading.key_columns]
+            if all(place >= 0 and self.relation[place].in_identity for place in places):
+                return places, bool(table.key) and reading is table and self._absent.keys().isdisjoint(table.key)
+        message = f"For a time, the replica identity lacked the key ({', '.join(table.key)})."
+        raise _undecodable("replica_identity_lacks_key", message)
+
+    def _mark_missing(self, batch: ChangeBatch) -> None:
+        """Values from before some DDL, that neither the log nor a look-up can give."""
+        for name, values in batch.columns.items():
+            rows = None if name in self._can_look_up else values.unsent
+            if rows is not None:
+                batch.columns[name] = replace(values, unsent=None)
+            elif name in self._absent and name in self.table.filtered_columns and not self.table.is_merged:
+                rows = np.ones(len(batch), np.bool_)
+            if rows is not None:
+                batch.completions[name] = rows * np.uint8(Completion.MISSING)
 
     def _key_differs(self, messages: Messages, rows: Tuples, old: Tuples, updates: Indices) -> Mask:
         differs = np.zeros(len(updates), dtype=np.bool_)
@@ -84,14 +135,15 @@ class RowDecoder:
         return differs
 
     def _column(self, messages: Messages, rows: Tuples, name: str, is_upsert: Mask) -> Values:
-        place = self._places.get(name)
-        if place is None:
-            # Generated, or added since. With no key nothing can be looked up, and it can only be the latter.
-            texts, unsent = pa.nulls(len(is_upsert), pa.string()), is_upsert & bool(self.table.key)
+        if name in self._absent:
+            values, unsent = (
+                self._absent[name](pa.nulls(len(is_upsert), pa.string())),
+                is_upsert & (name in self._left_out),
+            )
         else:
-            texts = messages.texts(rows.states[place], rows.starts[place], rows.lengths[place])
+            place, convert = self._reads[name]
+            values = convert(messages.texts(rows.states[place], rows.starts[place], rows.lengths[place]))
             unsent = is_upsert & (rows.states[place] == pgoutput.UNCHANGED)
-        values = self._converters[name](texts)
         return replace(values, unsent=unsent) if unsent.any() else values
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 
-from tailrace.core.errors import NeedsPersonError, Problem, TransientError
+from tailrace.core.errors import RECOVER, GapError, NeedsPersonError, Problem, TransientError
 from tailrace.core.position import Position
 from tailrace.core.schema import Json
 from tailrace.core.source import LogRetention
@@ -49,13 +49,14 @@ ALTERED_SINCE_SLOT = Problem(
     fix="Start with a backfill. If you know that nothing changed after the position, force the start.",
 )
 _EVICTION_SECONDS = 3
-START_AFRESH = "Delete the stream and its destination tables, then create it again to copy everything afresh."
 
 
 @dataclass(frozen=True)
 class Slot:
     name: str
     is_ours: bool
+    fails_over: bool
+    """Whether it is made so that standbys can keep a copy of it, where the server offers that."""
 
     def find(self, connection: Connection) -> Any:
         return one_row(connection, _SLOT, [self.name])
@@ -79,13 +80,14 @@ class Slot:
         return None
 
     def ensure(self, connection: Connection) -> int:
-        """For a stream's first start. Returns where the slot stands."""
+        """For a first start or a recovery. Returns where the slot stands."""
         found = self.find(connection)
         if problem := self.problem(found):
             raise NeedsPersonError(problem)
         if found is None:
             try:
-                connection.execute("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [self.name])
+                failover = ", failover => true" if self.fails_over and connection.info.server_version >= 170000 else ""
+                connection.execute(f"SELECT pg_create_logical_replication_slot(%s, 'pgoutput'{failover})", [self.name])
             except psycopg.errors.LockNotAvailable:
                 raise TransientError(_blocked(one_row(connection, _OLDEST_WRITER))) from None
             found = self.find(connection)
@@ -94,6 +96,15 @@ class Slot:
             raise TransientError(Problem(code="slot_blocked", message=message, fix="This is retried."))
         return parse_lsn(found.confirmed)
 
+    def confirmed(self, connection: Connection) -> int | None:
+        """None if it cannot be read."""
+        found = self.find(connection)
+        return None if found is None or self.problem(found) or not found.confirmed else parse_lsn(found.confirmed)
+
+    def obstacle(self, connection: Connection) -> Problem | None:
+        """Tailrace never drops or makes a slot of the user's."""
+        return None if self.is_ours else self.problem(self.find(connection))
+
     def check_holds(self, connection: Connection, checkpoint: Position) -> None:
         found = self.find(connection)
         if found is None:
@@ -101,22 +112,21 @@ class Slot:
         elif self.problem(found) or found.confirmed is None:
             cause = "was invalidated or replaced"
         elif parse_lsn(found.confirmed) > lsn_of(checkpoint):
-            cause = f"was made again or read by someone else, and now starts at {found.confirmed}"
+            cause = f"starts at {found.confirmed}: it was made again or read on, or the control database is older"
         else:
             return
         message = f"Slot {self.name} {cause}. Changes after {checkpoint.text} cannot be read."
-        raise NeedsPersonError(Problem(code="slot_lost", message=message, fix=START_AFRESH))
+        raise GapError(Problem(code="slot_lost", message=message, fix=RECOVER))
 
     def locate(self, connection: Connection, replication: Connection, text: str) -> Position:
-        if not re.fullmatch(r"[0-9A-Fa-f]{1,8}/[0-9A-Fa-f]{1,8}", text):
-            raise _bad_position("The position is not an LSN.", "Write it as pg_current_wal_lsn() does: 0/16B3748.")
+        wanted = parse_position(text)
         if self.is_ours:
             fix = "Name a slot that was made before the position in source_options, or start with no position."
-            raise _bad_position("PostgreSQL can only read its log back through a slot that already exists.", fix)
-        (identity, flushed), wanted, oldest = identify(replication), parse_lsn(text), self.ensure(connection)
+            raise bad_position("PostgreSQL can only read its log back through a slot that already exists.", fix)
+        (identity, flushed), oldest = identify(replication), self.ensure(connection)
         if not oldest <= wanted <= flushed:
             offered = f"{position_at(oldest).text} to {position_at(flushed).text}"
-            raise _bad_position(f"Slot {self.name} offers the log from {offered}.", "Choose a position in that range.")
+            raise bad_position(f"Slot {self.name} offers the log from {offered}.", "Choose a position in that range.")
         return position_at(wanted, identity)
 
     def altered_since(self, connection: Connection, tables: list[int], publications: list[str]) -> set[int]:
@@ -126,11 +136,13 @@ class Slot:
     def evict(self, connection: Connection, reader: str) -> None:
         """A frozen or cut-off reader would keep the slot until wal_sender_timeout. Nobody else's session is ended."""
         found = self.find(connection)
-        if found is None or found.reader != reader:
-            return
-        connection.execute("SELECT pg_terminate_backend(%s)", [found.active_pid])
+        if found is not None and found.reader == reader:
+            self._end_session(connection, found.active_pid)
+
+    def _end_session(self, connection: Connection, process: int) -> None:
+        connection.execute("SELECT pg_terminate_backend(%s)", [process])
         deadline = time.monotonic() + _EVICTION_SECONDS
-        while getattr(self.find(connection), "active_pid", None) == found.active_pid and time.monotonic() < deadline:
+        while getattr(self.find(connection), "active_pid", None) == process and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def retention(self, connection: Connection) -> LogRetention:
@@ -148,7 +160,7 @@ class Slot:
             return
         if found.active_pid:
             # Only a reader of this stream uses our slot, and its lease is over.
-            connection.execute("SELECT pg_terminate_backend(%s)", [found.active_pid])
+            self._end_session(connection, found.active_pid)
         connection.execute("SELECT pg_drop_replication_slot(%s)", [self.name])
 
     def check_not_left_elsewhere(self, connection: Connection, checkpoint: Position) -> None:
@@ -168,20 +180,13 @@ def identify(replication: Connection) -> tuple[Json, int]:
     return {"system": str(system), "timeline": int(timeline)}, parse_lsn(flushed)
 
 
-def check_same_server(replication: Connection, checkpoint: Position) -> None:
-    identity, flushed = identify(replication)
-    if identity["system"] != checkpoint.native["system"]:
-        cause = "is another server than"
-    elif identity != checkpoint.native or flushed < lsn_of(checkpoint):
-        cause = "has failed over or been restored since it was"
-    else:
-        return
-    message = f"The source {cause} the one read up to {checkpoint.text}, so its log does not continue ours."
-    fix = f"Point the connection back at that server. Failing that: {START_AFRESH}"
-    raise NeedsPersonError(Problem(code="source_replaced", message=message, fix=fix))
+def parse_position(text: str) -> int:
+    if not re.fullmatch(r"[0-9A-Fa-f]{1,8}/[0-9A-Fa-f]{1,8}", text):
+        raise bad_position("The position is not an LSN.", "Write it as pg_current_wal_lsn() does: 0/16B3748.")
+    return parse_lsn(text)
 
 
-def _bad_position(message: str, fix: str) -> NeedsPersonError:
+def bad_position(message: str, fix: str) -> NeedsPersonError:
     return NeedsPersonError(Problem(code="position_unavailable", message=message, fix=fix))
 
 

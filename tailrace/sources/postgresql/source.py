@@ -1,6 +1,6 @@
 """PostgreSQL behind the Source protocol."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 
@@ -8,9 +8,19 @@ import pyarrow.compute as pc
 from psycopg import sql
 
 from tailrace.core.batch import ChangeBatch, LogOrigin
-from tailrace.core.errors import COPY_AGAIN, NeedsPersonError, ObjectError, Problem, TailraceError
+from tailrace.core.errors import (
+    COPY_AGAIN,
+    GapError,
+    NeedsPersonError,
+    ObjectError,
+    Problem,
+    RowsMovedError,
+    TailraceError,
+)
+from tailrace.core.healing import Change, Scope
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, RecoveryChoices
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema, object_name
 from tailrace.core.selection import Selection
 from tailrace.core.source import BackfillPlan, Log, LogRetention
@@ -19,15 +29,18 @@ from tailrace.sources.postgresql import backfill, fence, publication
 from tailrace.sources.postgresql.catalog import read_catalog
 from tailrace.sources.postgresql.checks import ServerChecks, user_publication_problem
 from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
-from tailrace.sources.postgresql.connection import APPLICATION_NAME, Connection, Server, one_value
+from tailrace.sources.postgresql.connection import APPLICATION_NAME, Server, one_value
+from tailrace.sources.postgresql.continuity import Continuity
 from tailrace.sources.postgresql.decoder import ORDERING_FIELDS
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.log import PostgresLog
 from tailrace.sources.postgresql.lsn import position_at
-from tailrace.sources.postgresql.partitions import partition_change
-from tailrace.sources.postgresql.slot import ALTERED_SINCE_SLOT, Slot, check_same_server, identify
+from tailrace.sources.postgresql.partitions import partition_changes
+from tailrace.sources.postgresql.pool import Pool
+from tailrace.sources.postgresql.slot import ALTERED_SINCE_SLOT, Slot, identify
+from tailrace.sources.postgresql.standby import Standby
 from tailrace.sources.postgresql.tables import Surroundings, TableJudge
-from tailrace.sources.postgresql.unlogged import unlogged_change
+from tailrace.sources.postgresql.unlogged import column_changes, table_changes
 
 
 class PostgresSource:
@@ -43,41 +56,31 @@ class PostgresSource:
         follows_log: bool,
     ) -> None:
         self._server = Server(config, policy)
+        self._primary = Pool(self._server)
+        self._connection = self._primary.connection
+        standby = config.standby
+        self._standby = standby and Standby(Server(standby, policy), self._primary, follows_log=follows_log)
         self._options = options
         self._follows_log = follows_log
         # The stream's id is in these names, so whatever bears them is ours to drop.
         own_name = f"tailrace_{stream.name.lower().replace('-', '_')[:24]}_{stream.id}"
         self._reader_name = f"{APPLICATION_NAME}_{stream.id}"
-        self._slot = Slot(options.slot or own_name, is_ours=options.slot is None)
+        self._slot = Slot(options.slot or own_name, is_ours=options.slot is None, fails_over=options.failover_slot)
         self._own = publication.OwnPublications(own_name)
         self._publications = [options.publication] if options.publication else self._own.names
-        self._idle: list[Connection] = []
-        self._reading: set[int] = set()
 
     @staticmethod
     def check_connection(config: PostgresConfig, policy: AddressPolicy) -> list[Problem]:
-        with closing(Server(config, policy)) as server, classified(), server.connect() as connection:
+        source = PostgresSource(config, policy, PostgresOptions(), StreamIdentity("", ""), follows_log=False)
+        with closing(source), source._connection() as connection:
             checks = ServerChecks(connection)
-            return [*checks.server(), *checks.log(), *checks.role()]
-
-    @contextmanager
-    def _connection(self) -> Iterator[Connection]:
-        """Reuses a connection only after a clean end: any other may have left it inside a COPY."""
-        with classified():
-            connection = self._idle.pop() if self._idle else self._server.connect()
-            try:
-                yield connection
-            except BaseException:
-                connection.close()
-                self._close_idle()
-                raise
-            self._idle.append(connection)
+            return [*checks.server(), *checks.log(), *checks.role(), *source._standby_problems()]
 
     def check(self) -> list[Problem]:
         with self._connection() as connection:
             checks = ServerChecks(connection)
             if not self._follows_log:
-                return list(checks.server())
+                return [*checks.server(), *self._standby_problems()]
             problems = [*checks.server(), *checks.log(), *checks.role(), *checks.slot(self._slot)]
             can_stream = all(problem.severity == "warning" for problem in problems)
             problems += checks.publication(self._options.publication)
@@ -88,7 +91,7 @@ class PostgresSource:
                     self._server.connect(replication=True).close()
             except TailraceError as error:
                 problems.append(error.problem)
-        return problems
+        return problems + (self._standby_problems() if can_stream else [])
 
     def tables(self, selection: Selection) -> list[SourceTable]:
         users = self._options.publication if self._follows_log else None
@@ -130,20 +133,41 @@ class PostgresSource:
         with self._connection() as connection:
             self._own.unpublish(connection, names)
 
-    def unlogged_change(self, stored: TableSchema, current: TableSchema) -> Problem | None:
-        if (problem := unlogged_change(stored, current)) or not stored.native["partitioned"]:
-            return problem
-        with self._connection() as connection:
-            return partition_change(connection, stored, current)
+    def identity_of(self, table: TableSchema) -> object:
+        return table.native["oid"]
 
-    def check_position(self, checkpoint: Position) -> None:
-        with classified(), self._server.connect(replication=True) as replication:
-            check_same_server(replication, checkpoint)
+    def unlogged_changes(self, stored: TableSchema, current: TableSchema) -> list[Change]:
+        changes = [*table_changes(stored, current), *column_changes(stored, current)]
+        if not stored.native["partitioned"]:
+            return changes
         with self._connection() as connection:
-            self._slot.check_holds(connection, checkpoint)
-            for name in self._publications:
-                if not publication.find_publication(connection, name):
-                    raise publication.lost(f"Publication {name} is gone.")
+            return [*changes, *partition_changes(connection, stored, current)]
+
+    def check_position(self, checkpoint: Position) -> Position:
+        with self._continuity(checkpoint) as continuity:
+            return continuity.check()
+
+    def recovery_choices(self, checkpoint: Position, known_gap: GapError | None) -> RecoveryChoices:
+        with self._continuity(checkpoint) as continuity:
+            return continuity.choices(known_gap)
+
+    def check_recovery(self, checkpoint: Position, known_gap: GapError | None, options: RecoverOptions) -> None:
+        with self._continuity(checkpoint) as continuity:
+            continuity.readable_start(known_gap, options)
+
+    def restart_log(self, checkpoint: Position, known_gap: GapError | None, options: RecoverOptions) -> Position:
+        with self._continuity(checkpoint) as continuity:
+            return continuity.restart(known_gap, options)
+
+    def is_same_server(self, one: Position, other: Position) -> bool:
+        return bool(one.native["system"] == other.native["system"])
+
+    def can_give_up_log(self) -> bool:
+        return self._slot.is_ours
+
+    def give_up_log(self) -> None:
+        with self._connection() as connection:
+            self._slot.drop(connection)
 
     def locate(self, text: str) -> Position:
         with self._connection() as connection, self._server.connect(replication=True) as replication:
@@ -193,18 +217,30 @@ class PostgresSource:
             holder = fence.still_open(connection, waiting["transactions"])
         return holder and f"Waiting for {holder} at the source to end."
 
-    def plan_backfill(self, table: TableSchema, *, chunked: bool) -> BackfillPlan:
+    def begin_reading(self) -> None:
+        if self._standby:
+            self._standby.begin_reading()
+
+    def reading_holdup(self) -> str | None:
+        return self._standby.holdup() if self._standby else None
+
+    def plan_backfill(self, table: TableSchema, *, chunked: bool, scope: Scope | None = None) -> BackfillPlan:
         # An update can move a row to a page that has been read, and only the log would make up for that.
         chunked = chunked and (self._follows_log or backfill.has_ordered_key(table))
         with self._connection() as connection:
-            return backfill.plan(connection, table, chunked=chunked)
+            return backfill.plan(connection, table, scope, chunked=chunked)
 
     def split_chunk(self, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
-        with self._connection() as connection:
+        with (self._standby or self._primary).connection() as connection:
             return backfill.split(connection, table, bounds, rows)
 
     def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
-        return self._read(lambda connection: backfill.read(connection, table, bounds))
+        yield from (self._standby or self._primary).read(lambda connection: backfill.read(connection, table, bounds))
+        if "pages" in bounds:
+            with self._connection() as connection:
+                has_moved = backfill.rows_move_unlogged(connection, table)
+            if has_moved:
+                raise RowsMovedError
 
     def changes_visible(self, origin: LogOrigin) -> bool:
         transactions = [str(number) for number in pc.unique(origin.fields["tx_id"]).to_pylist()]
@@ -213,19 +249,11 @@ class PostgresSource:
 
     def look_up(self, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
         try:
-            yield from self._read(lambda connection: backfill.look_up(connection, changes, columns))
+            yield from self._primary.read(lambda connection: backfill.look_up(connection, changes, columns))
         except NeedsPersonError as error:
             if error.problem.code != "source_permission_denied":
                 raise
             raise ObjectError(error.problem.then(COPY_AGAIN)) from None
-
-    def _read(self, batches: Callable[[Connection], Iterator[ChangeBatch]]) -> Generator[ChangeBatch, None, None]:
-        with self._connection() as connection:
-            self._reading.add(process := connection.info.backend_pid)
-            try:
-                yield from batches(connection)
-            finally:
-                self._reading.remove(process)
 
     def rows_outside(
         self, table: TableSchema, columns: Sequence[Column], start: datetime, end: datetime, most: int
@@ -234,9 +262,8 @@ class PostgresSource:
             return backfill.rows_outside(connection, table, columns, (start, end), most)
 
     def give_way(self) -> None:
-        if self._reading:
-            with self._connection() as connection:
-                backfill.give_way(connection, self._reading)
+        # On a standby, replay itself cancels a query that it has waited too long for.
+        self._primary.give_way()
 
     def clean_up(self, checkpoint: Position | None) -> None:
         if not self._slot.is_ours or not self._follows_log:
@@ -248,9 +275,14 @@ class PostgresSource:
                 self._slot.check_not_left_elsewhere(connection, checkpoint)
 
     def close(self) -> None:
-        self._close_idle()
-        self._server.close()
+        self._primary.close()
+        if self._standby:
+            self._standby.close()
 
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+    @contextmanager
+    def _continuity(self, checkpoint: Position) -> Iterator[Continuity]:
+        with self._primary.replication() as replication, self._connection() as connection:
+            yield Continuity(connection, replication, self._slot, self._publications, checkpoint)
+
+    def _standby_problems(self) -> list[Problem]:
+        return self._standby.problems() if self._standby else []

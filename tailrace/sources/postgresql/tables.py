@@ -100,9 +100,11 @@ class TableJudge:
             "partitioned": relation.is_partitioned,
             "inserts_only": self._inserts_only,
             "published": self._membership.entries if self._membership else {},
+            "unlogged_numbers": [item.number for item in relation.attributes if not self._is_described(item)],
             # The rest is kept to notice what changes rows without logging them.
             "filenodes": {str(part.row.oid): part.row.filenode for part in relation.storage},
             "attachments": {str(part.row.oid): part.row.attached_by for part in relation.partitions},
+            "partition_names": {str(part.row.oid): part.row.quoted for part in relation.partitions},
             "publication": publication and {"version": publication.version, "settings": publication.settings},
             # Under any other identity, the log itself shows a time without a key.
             "key_constraint": self._key_index.primary_constraint if self._key and self._row.identity == _FULL else None,
@@ -112,11 +114,13 @@ class TableJudge:
         }
         if index and index.columns != self._key:
             native["index"] = index.columns
+        skipped = [item for item in relation.attributes if item not in self._attributes]
         return TableSchema(
             namespace=self._row.namespace,
             table=self._row.name,
             columns=columns,
-            skipped_columns=tuple(item.name for item in relation.attributes if item not in self._attributes),
+            skipped_columns=tuple(item.name for item in skipped),
+            skipped_numbers=tuple(item.number for item in skipped),
             key=tuple(name for name in self._key if name not in self._excluded),
             key_is_deferrable=bool(self._key and self._key_index.deferrable),
             last_column_number=self._row.last_column,
@@ -145,6 +149,10 @@ class TableJudge:
             return False
         listed = self._membership and self._membership.columns
         return not listed or attribute.name in listed
+
+    def _is_described(self, attribute: Any) -> bool:
+        listed = self._membership and self._membership.columns
+        return self._is_logged(attribute) and (not listed or attribute.name in listed)
 
     def _full_identity_blocks_updates(self) -> bool:
         """Version 18 refuses updates while the identity holds a generated column that is not published."""

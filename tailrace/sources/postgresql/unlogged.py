@@ -1,48 +1,51 @@
 """DDL that changes what a table holds, yet puts no row in the log."""
 
-from tailrace.core.errors import COPY_AGAIN, Problem
-from tailrace.core.schema import TableSchema
+from collections.abc import Iterator
+
+from tailrace.core.healing import Change, Effect
+from tailrace.core.schema import Column, TableSchema
 
 
-def unlogged_change(stored: TableSchema, current: TableSchema) -> Problem | None:
-    found = _table_change(stored, current) or _column_change(stored, current)
-    return found and Problem(code=found[0], message=found[1], fix=COPY_AGAIN)
+def table_changes(stored: TableSchema, current: TableSchema) -> Iterator[Change]:
+    def missed(code: str, message: str) -> Change:
+        return Change(code, message, Effect.CHANGES_MISSED, is_ddl=False)
 
-
-def _table_change(stored: TableSchema, current: TableSchema) -> tuple[str, str] | None:
-    if stored.native["oid"] != current.native["oid"]:
-        return "table_replaced", "The table was dropped or renamed, and another now has its name."
     before, now = stored.native["published"], current.native["published"]
     if not now or any(now.get(publication, entry) != entry for publication, entry in before.items()):
-        return "table_unpublished", "The table was taken out of the publication, so changes may be missing."
+        yield missed("table_unpublished", "The table was taken out of the publication, so changes may be missing.")
     before, now = stored.native["publication"], current.native["publication"]
     if before and now and before["version"] != now["version"] and before["settings"] == now["settings"]:
-        return "table_unpublished", "The publication was changed and then put back, so changes may be missing."
+        yield missed("table_unpublished", "The publication was changed and then put back, so changes may be missing.")
     before, now = stored.native["key_constraint"], current.native["key_constraint"]
     # Lengthening a key column makes the constraint anew, too.
-    same_types = [c.source_type for c in stored.key_columns] == [c.source_type for c in current.key_columns]
-    if before and now and before != now and same_types:
-        return "schema_changed", "The primary key was dropped and added again, so rows may have shared a key."
-    return None
+    same_key = [(c.number, c.source_type) for c in stored.key_columns] == [
+        (c.number, c.source_type) for c in current.key_columns
+    ]
+    if before and now and before != now and same_key:
+        message = "The primary key was dropped and added again, so rows may have shared a key."
+        yield Change("key_replaced", message, Effect.ROWS_CHANGED)
 
 
-def _column_change(stored: TableSchema, current: TableSchema) -> tuple[str, str] | None:
+def column_changes(stored: TableSchema, current: TableSchema) -> Iterator[Change]:
     before, now = stored.native, current.native
-    rewritten = any(now["filenodes"].get(oid, node) != node for oid, node in before["filenodes"].items())
-    declared = {column.name: column.source_type for column in stored.columns}
+    is_rewritten = any(now["filenodes"].get(oid, node) != node for oid, node in before["filenodes"].items())
+    known = {column.number: column for column in stored.columns}
     for column in current.columns:
-        name = column.name
-        if name not in declared:
+        if (was := known.get(column.number)) is None:
             # A constant default is kept in the catalogue; a volatile one rewrites the table.
-            if name in now["prefilled_columns"] or rewritten:
-                return "schema_changed", f"Column {name} was added with values that are not in the log."
-            continue
-        was_altered = before["column_versions"][name] != now["column_versions"][name]
-        # Even a widening may have had a USING clause, of which the catalogue keeps no trace.
-        if rewritten and was_altered:
-            change = f"from {declared[name]} to {column.source_type}"
-            return "schema_changed", f"Column {name} was altered ({change}) and the table rewritten."
+            has_changed = column.name in now["prefilled_columns"] or is_rewritten
+        else:
+            was_altered = before["column_versions"].get(was.name) != now["column_versions"][column.name]
+            # Even a widening may have had a USING clause, of which the catalogue keeps no trace.
+            has_changed = (is_rewritten and was_altered) or _type_of(was) != _type_of(column)
+        if has_changed:
+            message = f"Column {column.name} was altered and the table rewritten, which may have changed its values."
+            yield Change("column_rewritten", message, Effect.VALUES_CHANGED, column.number)
     for oid, label in before["enum_labels"].items():
-        if now["enum_labels"].get(oid, label) != label:
-            return "schema_changed", f"Enum value {label} was renamed, which changes rows without logging them."
-    return None
+        if (new := now["enum_labels"].get(oid, label)) != label:
+            yield Change("enum_value_renamed", f"Enum value {label} was renamed to {new}.", Effect.ROWS_CHANGED)
+
+
+def _type_of(column: Column) -> str:
+    """Without its length or precision, whose change rewrites the table if it can change a value."""
+    return column.value_type.partition("(")[0]

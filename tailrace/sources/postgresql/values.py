@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from tailrace.core.batch import Values
 from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem
 from tailrace.core.schema import Column, Kind
+from tailrace.core.texts import arrow_type
 from tailrace.sources.postgresql.arrays import array_reader, checked_json
 
 Converter = Callable[[pa.Array], Values]
@@ -144,6 +145,13 @@ def converter_for(column: Column) -> Converter:
             raise ObjectError(Problem(code="schema_changed", message=message, fix=COPY_AGAIN)) from None
 
     return convert
+
+
+def converter_of_unknown(column: Column) -> Converter:
+    """For values of a type that the column had only between two reads of the catalogue. Their text is kept."""
+    if column.kind is Kind.STRING:
+        return Values
+    return lambda texts: Values(pa.nulls(len(texts), arrow_type(column.kind)), texts)
 
 
 def key_texts(values: Values) -> list[str]:

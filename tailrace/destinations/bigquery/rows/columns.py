@@ -35,7 +35,7 @@ WIRE: dict[str, Callable[[int, pa.Array], Encoded]] = {
 
 
 def column_encoder(number: int, column: Column, field: FieldType, *, in_key: bool = False) -> ColumnEncoder:
-    if (fit := _whole_column_fitter(column, field, in_key)) is None:
+    if (fit := whole_column_fitter(column, field, in_key)) is None:
         return partial(_encode_one_by_one, number, column.masked_kind, field)
 
     def encode(values: Values) -> tuple[Encoded, pa.Array | None]:
@@ -45,7 +45,7 @@ def column_encoder(number: int, column: Column, field: FieldType, *, in_key: boo
     return encode
 
 
-def _whole_column_fitter(column: Column, field: FieldType, in_key: bool) -> Callable[[Values], Values] | None:
+def whole_column_fitter(column: Column, field: FieldType, in_key: bool) -> Callable[[Values], Values] | None:
     kind, name = column.masked_kind, field.scalar
     if field == field_type(column.model_copy(update={"output_type": None})):
         return fitter_for(column.model_copy(update={"kind": kind}))

@@ -137,7 +137,7 @@ class TableEncoder:
             field, texts = self._encoders[slot.name](values)
             if texts is not None and slot.name in self._arrays and slot.column:
                 # No array was lost where the row had none to give.
-                had_none = ((batch.ops == Op.DELETE) | bool(slot.column.mask)) & np.asarray(values.array.is_null())
+                had_none = ((batch.ops >= Op.DELETE) | bool(slot.column.mask)) & np.asarray(values.array.is_null())
                 texts = pc.if_else(had_none, None, texts)
             fields.append(field)
             if texts is not None and texts.null_count < len(texts):
@@ -145,8 +145,7 @@ class TableEncoder:
         return fields, unconverted
 
     def _documents(self, batch: ChangeBatch, kind: FieldType) -> Values:
-        names = self.layout.placement["columns"]
-        return Values(raw.documents(self._table, names, batch.columns, is_parsed=kind.name == "JSON"))
+        return Values(raw.documents(self._table, self.layout.names, batch.columns, is_parsed=kind.name == "JSON"))
 
     def _refused(self, batch: ChangeBatch, unconverted: Mapping[str, pa.Array]) -> dict[int, tuple[str, str] | None]:
         """By row, a code and a reason. There is none for the delete of a key that was never written."""
@@ -176,7 +175,7 @@ class TableEncoder:
         for number, (name, kind) in enumerate(members[4:], 5):
             if isinstance(origin, LogOrigin) and name in origin.fields:
                 yield WIRE[kind.name](number, origin.fields[name])
-        words, names = pa.array([None, *(each.name.lower() for each in Completion)]), self.layout.placement["columns"]
+        words, names = pa.array([None, *(each.name.lower() for each in Completion)]), self.layout.names
         marks = {names[name]: words.take(found) for name, found in batch.completions.items()}
         if (unsent := _by_row(marks, len(batch))) is not None:
             yield protobuf.strings(len(members), unsent)

@@ -43,7 +43,7 @@ def _element(number: int, field: FieldType, value: Any) -> bytes:
     if field.members:
         return _delimited(number, _members(field, value))
     if field.name == "JSON" or (field.name == "GEOGRAPHY" and isinstance(value, dict)):
-        value = _as_json(value)
+        value = as_json(value)
     elif isinstance(value, dict | list):
         raise ValueError
     return scalar(number, field, str(value).lower() if isinstance(value, bool) else value)
@@ -59,16 +59,20 @@ def _members(field: FieldType, value: Any) -> bytes:
     return b"".join(encoded(*places[name], inner) for name, inner in given.items())
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_as_json(name)}:{_as_json(inner)}" for name, inner in value.items()) + "}"
+        return "{" + ",".join(f"{as_json(name)}:{as_json(inner)}" for name, inner in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{','.join(map(_as_json, value))}]"
+        return f"[{','.join(map(as_json, value))}]"
     return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
 
 
+def read_scalar(field: FieldType, text: str) -> int | float | str | bytes:
+    return _decimal(field, text) if field.name in DECIMALS else _READERS[field.name](text)
+
+
 def scalar(number: int, field: FieldType, text: str) -> bytes:
-    value = _decimal(field, text) if field.name in DECIMALS else _READERS[field.name](text)
+    value = read_scalar(field, text)
     if isinstance(value, float):
         return protobuf.varint(number << 3 | 1) + struct.pack("<d", value)
     if isinstance(value, int):

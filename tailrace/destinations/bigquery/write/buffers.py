@@ -63,7 +63,7 @@ _LOST = Problem(
     code="appended_rows_lost",
     message="Rows that were appended and checkpointed never became visible, and BigQuery no longer has them: their "
     "write stream lay idle for a week, or the table was deleted.",
-    fix="Those changes cannot be read again. To go on, set this table's existing_rows to keep and start its backfill.",
+    fix="Those changes cannot be read again. To go on without them, resume this object, which backfills it.",
 )
 
 

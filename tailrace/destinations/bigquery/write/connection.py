@@ -35,7 +35,7 @@ class Host(Protocol):
 
     def end_turn(self, connection: "Connection") -> None: ...
 
-    def answered(self, append: Append) -> None: ...
+    def answered(self, append: Append, *, is_given_up: bool = False) -> None: ...
 
     def isolate(self, route: Route, connection: "Connection") -> None:
         """Moves the route's appends to a connection of their own."""
@@ -242,7 +242,8 @@ class Connection:
                 self.holdup = None
                 route.fail(error)
                 for append in self.withdraw(route):
-                    self._host.answered(append)
+                    # Any other error is BigQuery's refusal.
+                    self._host.answered(append, is_given_up=is_passing)
                     append.acknowledgement.set_exception(error)
         if must_wait:
             self._failures += 1

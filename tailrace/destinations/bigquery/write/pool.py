@@ -30,6 +30,7 @@ class Pool:
         self._open: set[Connection] = set()
         self._waiting = self._bytes_in_flight = 0
         self._unanswered: Counter[Route] = Counter()
+        self._has_given_up = False
         self._closed = threading.Event()
         threading.Thread(target=self._watch_deadlines, name="bigquery-deadlines", daemon=True).start()
 
@@ -51,6 +52,10 @@ class Pool:
                 or max(self._unanswered.values(), default=0) >= _MOST_REQUESTS_PER_ROUTE
                 or self._waiting > 0
             )
+
+    @property
+    def has_unanswered(self) -> bool:
+        return bool(self._unanswered) or self._has_given_up
 
     def is_answered(self, route: Route) -> bool:
         return route not in self._busy
@@ -97,8 +102,9 @@ class Pool:
             self._open.remove(connection)
             self._changed.notify()
 
-    def answered(self, append: Append) -> None:
+    def answered(self, append: Append, *, is_given_up: bool = False) -> None:
         with self._changed:
+            self._has_given_up |= is_given_up
             self._bytes_in_flight -= append.size
             self._unanswered[append.route] -= 1
             if not self._unanswered[append.route]:

@@ -1,18 +1,18 @@
 """Encodes batches, cuts them into requests, and hands those to their tables' routes."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import types
 
 from tailrace.core.batch import ChangeBatch
 from tailrace.core.destination import Receipt, Rejection, WriterHost
-from tailrace.core.errors import TailraceError
+from tailrace.core.errors import SchemaMovedError, TailraceError
 from tailrace.core.outcome import Buffer
 from tailrace.core.schema import Json, TableSchema
 from tailrace.destinations.bigquery.clients import Clients
-from tailrace.destinations.bigquery.errors import WriteFailure, judge_write, start_again
+from tailrace.destinations.bigquery.errors import StartAgainError, WriteFailure, judge_write, start_again
 from tailrace.destinations.bigquery.existing import fields_of
 from tailrace.destinations.bigquery.layout import Layout
 from tailrace.destinations.bigquery.names import full_name
@@ -39,7 +39,7 @@ class _OpenTable:
         """By partition decorator."""
 
     def refresh(self, layout: Layout, generation: int) -> None:
-        existing = self._tables.make_ready(layout, partial(self._host.note_lost_columns, layout.table.name))
+        existing = self._make_ready(layout)
         if self.routes and creation_of(existing) != self._created:
             self.routes = {}
         self._created: str | None = creation_of(existing)
@@ -57,12 +57,21 @@ class _OpenTable:
         layout, name = encoder.layout, full_name(encoder.layout.placement)
         try:
             if failure.may_be_about_table:
-                existing = self._tables.make_ready(layout, partial(self._host.note_lost_columns, layout.table.name))
+                existing = self._make_ready(layout)
                 if encoder.column_names - fields_of(existing).keys():
                     return start_again(f"the columns of {name} have changed.")
         except TailraceError as error:
             return error
         return judge_write(failure, name)
+
+    def _make_ready(self, layout: Layout) -> bigquery.Table:
+        def note_lost(columns: Sequence[str]) -> None:
+            try:
+                self._host.note_lost_columns(layout.table.name, columns)
+            except SchemaMovedError as error:
+                raise StartAgainError(error.problem) from None
+
+        return self._tables.make_ready(layout, note_lost)
 
 
 class BigQueryWriter:
@@ -121,6 +130,8 @@ class BigQueryWriter:
 
     def close(self) -> None:
         self._pool.close()
+        if self._pool.has_unanswered:
+            self._host.note_unanswered()
 
     def _open_table(self, table: TableSchema, placement: Json, generation: int) -> _OpenTable:
         found = self._open.get(table.name)

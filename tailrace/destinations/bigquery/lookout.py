@@ -1,0 +1,53 @@
+"""Finds the tables that someone has deleted or replaced, without waiting for a write to fail."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from google.api_core import exceptions
+
+from tailrace.core.errors import ObjectError, Problem
+from tailrace.core.identity import StreamIdentity
+from tailrace.core.schema import Json
+from tailrace.destinations.bigquery import ownership
+from tailrace.destinations.bigquery.clients import Clients
+from tailrace.destinations.bigquery.errors import classified, is_busy
+from tailrace.destinations.bigquery.rebuild import Rebuilds
+from tailrace.destinations.bigquery.tables import Tables
+
+_PAGE_SIZE = 1000
+
+
+def lost_tables(
+    clients: Clients, tables: Tables, rebuilds: Rebuilds, stream: StreamIdentity, placements: Mapping[str, Json]
+) -> Iterator[tuple[str, Problem]]:
+    """A rebuilt table's view holds no rows, so it is simply put back."""
+    by_dataset: dict[str, dict[str, Json]] = defaultdict(dict)
+    for name, placement in placements.items():
+        by_dataset[f"{placement['project']}.{placement['dataset']}"][name] = placement
+    for dataset, placed in by_dataset.items():
+        if (writers := _writers(clients, dataset)) is None:
+            continue
+        for name, placement in placed.items():
+            try:
+                # A listing can lag, so it only raises suspicion.
+                if writers.get(placement["table"], "") != (stream.id if ownership.is_labelled(placement) else None):
+                    tables.require_ours(placement)
+            except ObjectError as error:
+                yield name, error.problem
+            else:
+                if "alias" in placement and placement["alias"] not in writers:
+                    rebuilds.show(placement)
+
+
+def _writers(clients: Clients, dataset: str) -> dict[str, str | None] | None:
+    """By table. None if they may not be listed."""
+    with classified():
+        try:
+            listed = clients.rest.list_tables(dataset, page_size=_PAGE_SIZE, **clients.call_options)
+            return {table.table_id: table.labels.get(ownership.WRITER_LABEL) for table in listed}
+        except exceptions.NotFound:
+            return {}
+        except exceptions.Forbidden as error:
+            if is_busy(error):
+                raise
+            return None

@@ -1,0 +1,104 @@
+"""Starting, repairing and cancelling verifications, on request and on schedule."""
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session, contains_eager
+
+from tailrace.core.errors import Problem
+from tailrace.core.refusals import ConflictError, NotFoundError
+from tailrace.models import stream_states, verifications
+from tailrace.models.database import now
+from tailrace.models.tables import (
+    BackfillState,
+    Stream,
+    StreamObject,
+    StreamState,
+    Verification,
+    VerificationCause,
+    VerificationState,
+)
+from tailrace.services.control import Control
+from tailrace.services.stream_settings import StreamSettings
+
+_STARTED_AT_ONCE = 200
+
+
+def of_stream(stream: Stream) -> Select[Verification]:
+    query = select(Verification).join(StreamObject).where(StreamObject.stream_id == stream.id, ~StreamObject.deselected)
+    return query.options(contains_eager(Verification.object).load_only(StreamObject.name))
+
+
+def get(session: Session, stream: Stream, number: int) -> Verification:
+    if found := session.scalar(of_stream(stream).where(Verification.id == number)):
+        return found
+    message = f"Stream {stream.name} has no verification {number}."
+    raise NotFoundError("verification_not_found", message, "List them. Each object's last ten are kept.")
+
+
+def why_not_verified(item: StreamObject) -> Problem | None:
+    if not item.flowing:
+        message, fix = "It is not being copied.", "Verify it once it flows."
+        return Problem(code="object_not_flowing", message=message, fix=fix, object=item.name)
+    if not item.has_key:
+        message, fix = "It has no key, so its rows cannot be matched with the source's.", "Give it one."
+        return Problem(code="keyless_table", message=message, fix=fix, object=item.name)
+    return None
+
+
+def require_running(stream: Stream) -> None:
+    stream_states.require_started(stream)
+    stream_states.reopen(stream)
+    if stream.state not in stream_states.ACTIVE:
+        raise ConflictError("stream_paused", f"Stream {stream.name} is {stream.state}.", "Resume it.")
+
+
+def start(item: StreamObject, *, repair: bool) -> Verification:
+    if problem := why_not_verified(item):
+        raise ConflictError(problem.code, f"{item.name}: {problem.message}", problem.fix, [problem])
+    return verifications.request(item, VerificationCause.REQUEST, repair=repair)
+
+
+def repair(found: Verification) -> None:
+    if found.state in verifications.UNFINISHED:
+        found.repair = True
+        return
+    if found.state in (VerificationState.EQUAL, VerificationState.REPAIRED):
+        return
+    if problem := why_not_verified(found.object) or verifications.why_not_repaired(found.object):
+        raise ConflictError(problem.code, f"{found.object.name}: {problem.message}", problem.fix, [problem])
+    if found.state is not VerificationState.DIFFERENT or found.is_outdated or not verifications.is_latest(found):
+        message = "The verification did not finish, or the object has been verified, backfilled or altered since."
+        raise ConflictError("verification_outdated", message, "Verify it again, with repair.")
+    verifications.begin_repair(found, is_asked=True)
+
+
+def cancel(found: Verification) -> None:
+    if found.state in verifications.UNFINISHED:
+        verifications.end(found, VerificationState.CANCELLED)
+
+
+def start_scheduled(control: Control) -> None:
+    has_schedule = Stream.settings["verify"]["every_seconds"].as_integer() > 0
+    with control.database.read() as session:
+        streams = session.scalars(select(Stream).where(Stream.state == StreamState.RUNNING, has_schedule)).all()
+        due = [stream.id for stream in streams if session.scalar(_due(session, stream).limit(1))]
+    for stream_id in due:
+        with control.database.write(stream_id) as session:
+            if (stream := session.get(Stream, stream_id)) is None:
+                continue
+            settings = StreamSettings.model_validate(stream.settings)
+            for item in session.scalars(_due(session, stream).limit(_STARTED_AT_ONCE)).all():
+                item.verification_asked_at, mends = now(session), settings.verify.repair and item.is_merged
+                if item.has_key:
+                    most_bytes = settings.approvals.table_bytes
+                    verifications.start_unasked(item, VerificationCause.SCHEDULE, most_bytes, repair=mends)
+
+
+def _due(session: Session, stream: Stream) -> Select[StreamObject]:
+    since = now(session) - stream.settings["verify"]["every_seconds"]
+    return select(StreamObject).where(
+        StreamObject.stream_id == stream.id,
+        StreamObject.backfill_state == BackfillState.COMPLETED,
+        StreamObject.halt.is_(None) & ~StreamObject.parked & ~StreamObject.deselected,
+        func.coalesce(StreamObject.verification_asked_at, 0) < since,
+        StreamObject.id.not_in(select(Verification.object_id).where(verifications.IS_UNFINISHED)),
+    )

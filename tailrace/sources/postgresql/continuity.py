@@ -1,0 +1,124 @@
+"""Whether a server's log goes on from a checkpoint, and where to go on from if it does not."""
+
+from collections.abc import Sequence
+
+from tailrace.core.errors import RECOVER, GapError, NeedsPersonError, Problem, TransientError
+from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, RecoveryChoices
+from tailrace.sources.postgresql import fence, publication
+from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.sources.postgresql.lsn import format_lsn, lsn_of, parse_lsn, position_at
+from tailrace.sources.postgresql.slot import Slot, bad_position, identify, parse_position
+
+_IN_RECOVERY = Problem(
+    code="server_is_standby",
+    message="The server is a standby.",
+    fix="This is retried until it is promoted. Otherwise point the connection at the primary.",
+)
+
+
+class Continuity:
+    """Of one checkpoint, on the server that the connection leads to now."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        replication: Connection,
+        slot: Slot,
+        publications: Sequence[str],
+        checkpoint: Position,
+    ) -> None:
+        if one_value(connection, "SELECT pg_is_in_recovery()"):
+            raise TransientError(_IN_RECOVERY)
+        self._connection = connection
+        self._slot = slot
+        self._publications = publications
+        self._checkpoint = checkpoint
+        self._identity, self._flushed = identify(replication)
+        self._fork = self._fork_in(replication)
+
+    def check(self) -> Position:
+        checkpoint, stored = self._checkpoint, lsn_of(self._checkpoint)
+        if self._identity != checkpoint.native and self._fork is None:
+            message = f"The source is not the server that was read up to {checkpoint.text}, nor its successor."
+            fix = "Point the connection back at that server. If this one replaces it, recover the stream."
+            raise GapError(Problem(code="source_replaced", message=message, fix=fix), is_other_server=True)
+        if self._fork is not None and self._fork < stored:
+            message = f"The source failed over at {format_lsn(self._fork)}, and lost what was read from there to "
+            raise GapError(Problem(code="failover_lost_commits", message=f"{message}{checkpoint.text}.", fix=RECOVER))
+        if self._flushed < stored:
+            message = f"The source's log ends before {checkpoint.text}, so it was restored from an older copy."
+            # Its log will grow past that position again.
+            raise GapError(Problem(code="source_rewound", message=message, fix=RECOVER), is_lasting=True)
+        self._slot.check_holds(self._connection, checkpoint)
+        for name in self._publications:
+            if not publication.find_publication(self._connection, name):
+                raise publication.lost(f"Publication {name} is gone.")
+        return self._at(stored)
+
+    def choices(self, known_gap: GapError | None) -> RecoveryChoices:
+        found = self._gap()
+        gap, oldest = known_gap or found, self._oldest(known_gap or found)
+        return RecoveryChoices(
+            gap=gap and gap.problem,
+            checkpoint=self._checkpoint.text,
+            holds_checkpoint=found is None,
+            next_available=None if oldest is None else format_lsn(oldest),
+            latest=format_lsn(self._flushed),
+            obstacle=self._slot.obstacle(self._connection),
+        )
+
+    def readable_start(self, known_gap: GapError | None, options: RecoverOptions) -> Position | None:
+        """None if it is to be the latest. Changes nothing."""
+        if options.start == "checkpoint":
+            if found := self._gap():
+                raise bad_position(found.problem.message, "Recover from the next available position.")
+            return self.check()
+        if obstacle := self._slot.obstacle(self._connection):
+            raise NeedsPersonError(obstacle)
+        oldest = self._oldest(known_gap or self._gap())
+        if options.position is not None:
+            if oldest is None or not oldest <= (wanted := parse_position(options.position)) <= self._flushed:
+                offer = "nothing" if oldest is None else f"{format_lsn(oldest)} to {format_lsn(self._flushed)}"
+                fix = "Choose a position in that range, or the next available one."
+                raise bad_position(f"After the checkpoint, slot {self._slot.name} offers {offer}.", fix)
+            return self._at(wanted)
+        return self._at(oldest) if oldest is not None and options.start == "next_available" else None
+
+    def restart(self, known_gap: GapError | None, options: RecoverOptions) -> Position:
+        if start := self.readable_start(known_gap, options):
+            return start
+        if self._slot.is_ours and self._oldest(known_gap or self._gap()) is None:
+            self._slot.drop(self._connection)
+            return self._at(self._slot.ensure(self._connection))
+        return self._at(fence.barrier(self._connection))
+
+    def _gap(self) -> GapError | None:
+        try:
+            self.check()
+        except GapError as gap:
+            return gap
+        return None
+
+    def _oldest(self, gap: GapError | None) -> int | None:
+        """The first position from which nothing is read twice."""
+        if gap is None:
+            return lsn_of(self._checkpoint)
+        confirmed = self._slot.confirmed(self._connection)
+        if confirmed is None or gap.problem.code in ("source_replaced", "source_rewound", "publication_lost"):
+            return None
+        return max(confirmed, min(lsn_of(self._checkpoint), self._fork or lsn_of(self._checkpoint)))
+
+    def _fork_in(self, replication: Connection) -> int | None:
+        """Where the server's history leaves the checkpoint's timeline, if it descends from that."""
+        ours, theirs = self._checkpoint.native, self._identity
+        if ours["system"] != theirs["system"] or ours["timeline"] >= theirs["timeline"]:
+            return None
+        content = one_row(replication, f"TIMELINE_HISTORY {theirs['timeline']:d}")[1]
+        lines = (
+            line.split() for line in (content if isinstance(content, str) else bytes(content).decode()).split("\n")
+        )
+        return next((parse_lsn(parts[1]) for parts in lines if parts[:1] == [str(ours["timeline"])]), None)
+
+    def _at(self, lsn: int) -> Position:
+        return position_at(lsn, self._identity)
