@@ -33,6 +33,12 @@ def pytest_configure(config):
     forking.is_enabled = not config.getoption("--full-size")
 
 
+def pytest_generate_tests(metafunc):
+    if "staleness" in metafunc.fixturenames:
+        cases = {"stale": 1} | ({"fresh": 0} if metafunc.config.getoption("--full-size") else {})
+        metafunc.parametrize("staleness", cases.values(), ids=cases)
+
+
 def pytest_collection_modifyitems(items):
     # A process that runs out takes tests from the end of another's share. So only one starts tests/control's cluster,
     # and no long test begins last.
@@ -132,3 +138,9 @@ def new_rig(request, cleanup):
 @pytest.fixture
 def rig(new_rig):
     return new_rig()
+
+
+@pytest.fixture
+def stale_rig(rig, staleness):
+    """At full size, its test also runs with fresh reads."""
+    return rig.with_stale_reads(staleness)

@@ -1,7 +1,7 @@
 """Reads a source table and its copy into comparable rows, sharing no code with Tailrace.
 
 The source is read with plain SELECTs, where PostgreSQL itself takes arrays and intervals apart. The copy is read
-from BigQuery's REST API. A value that the column's BigQuery type cannot hold must be NULL, with its exact text in
+by a query, through BigQuery's REST API. A value that the column's BigQuery type cannot hold must be NULL, with its exact text in
 `_tailrace.unconverted`; one that it can hold must not be.
 """
 
@@ -38,10 +38,12 @@ class Unconverted:
     text: str
 
 
-def both_sides(source, bigquery, item, without):
-    project, dataset, table = item["destination_table"].split(".")
-    url = f"/bigquery/v2/projects/{project}/datasets/{dataset}/tables/{table}"
-    fields = bigquery.get(url).raise_for_status().json()["schema"]["fields"]
+def both_sides(source, bigquery, item, without, suffix=""):
+    """`suffix` names a view beside the table."""
+    queries = f"/bigquery/v2/projects/{item['destination_table'].partition('.')[0]}/queries"
+    request = {"query": f"SELECT * FROM `{item['destination_table']}{suffix}`", "useLegacySql": False, "maxResults": 0}
+    result = bigquery.post(queries, json=request).raise_for_status().json()
+    url, fields = f"{queries}/{result['jobReference']['jobId']}", result["schema"]["fields"]
     types = {field["name"]: field["type"] for field in fields}
     source.execute(_SETTINGS + "SET bytea_output = hex; SET search_path = pg_catalog")
     parts = [part.replace('""', '"') for pair in re.findall(r'"((?:[^"]|"")+)"|([^.]+)', item["name"]) for part in pair]
@@ -211,7 +213,7 @@ def _copied_rows(bigquery, url, fields, names):
     unconverted_place = [field["name"] for field in fields[places["_tailrace"]]["fields"]].index("unconverted")
     parameters = {"formatOptions.useInt64Timestamp": "true"}
     while True:
-        page = bigquery.get(f"{url}/data", params=parameters).raise_for_status().json()
+        page = bigquery.get(url, params=parameters).raise_for_status().json()
         for row in page.get("rows", []):
             cells = [cell["v"] for cell in row["f"]]
             set_aside = json.loads(cells[places["_tailrace"]]["f"][unconverted_place]["v"] or "{}")

@@ -28,6 +28,7 @@ class Rig:
         self.destination_path = f"/connections/{self.name}-destination"
         self.client = Client(PROJECT, AnonymousCredentials(), client_options={"api_endpoint": bigquery.url})
         self._stack = ExitStack()
+        self.staleness = 0
 
     def __enter__(self):
         self._log_offset = self.tailrace.log_path.stat().st_size
@@ -148,7 +149,14 @@ class Rig:
         return {"name": self.name, **ends, "target": self.target(), **settings}
 
     def target(self, **settings):
-        return {"dataset": self.name, "table": "{table}", **settings}
+        is_stale = self.staleness and settings.get("write_mode") != "append"
+        return {"dataset": self.name, "table": "{table}", **({"max_staleness_seconds": self.staleness} if is_stale else {}), **settings}
+
+    def with_stale_reads(self, seconds):
+        """Queries of its merged tables lag by as much as they may."""
+        self.staleness = seconds
+        self.faults()
+        return self
 
     def create(self, **settings):
         return self.tailrace.call("POST", "/streams", self.definition(**settings))
@@ -168,7 +176,7 @@ class Rig:
         return self.tailrace.call("PATCH", self.path, changes)
 
     def wait(self, timeout=90):
-        return self.post("wait", timeout=timeout)
+        return self.post("wait", timeout=timeout, visible=bool(self.staleness))
 
     def wait_refusal(self, timeout=90):
         return self.tailrace.refusal("POST", f"{self.path}/wait", timeout=timeout)
@@ -221,6 +229,43 @@ class Rig:
     def backfill(self, table, action="start"):
         return self.tailrace.call("POST", f"{self.object_path(table)}/backfill/{action}")["backfill"]
 
+    def act(self, table, action, **body):
+        return self.tailrace.call("POST", f"{self.object_path(table)}/{action}", body or None)
+
+    def until_object(self, table, state):
+        return eventually(lambda: self.object(table), lambda item: item["state"] == state)
+
+    def warnings(self):
+        """The code of each way in which a copy is known to differ, by object, once the stream has caught up."""
+        found = {}
+        for warning in self.wait()["warnings"]:
+            found.setdefault(warning["object"], []).append(warning["code"])
+        return found
+
+    def history(self, table, *kinds):
+        return [event["code"] for event in self.events(object=f"public.{table}", kind=kinds or ["schema_changed"])]
+
+    def recover(self, **options):
+        return self.tailrace.call("POST", f"{self.path}/recover", options or None)["last_recovery"]
+
+    def verify(self, *tables, repair=False):
+        choice = {"repair": repair} | ({"objects": [f"public.{table}" for table in tables]} if tables else {})
+        found = self.tailrace.call("POST", f"{self.path}/verify", choice, timeout=100)["items"]
+        assert all(each["finished_at"] for each in found), found
+        return {each["object"].removeprefix("public."): each for each in found}
+
+    def differences(self, verification):
+        found = self.tailrace.items(f"{self.path}/verifications/{verification['id']}/differences")
+        return sorted((each["kind"], *each["key"].values(), *each["columns"]) for each in found)
+
+    def approvals(self):
+        """Those that are pending, by table."""
+        found = self.tailrace.items("/approvals", stream=self.name, state="pending")
+        return {each["object"].removeprefix("public."): each for each in found}
+
+    def decide(self, approval, answer):
+        return self.tailrace.call("POST", f"/approvals/{approval['id']}/{answer}")
+
     def until_backfill(self, table, state):
         return eventually(lambda: self.object(table)["backfill"], lambda backfill: backfill["state"] == state)
 
@@ -243,7 +288,7 @@ class Rig:
         return self.query(f"SELECT {columns} FROM {{dataset}}.{table} ORDER BY 1")
 
     def faults(self, **faults):
-        self.bigquery.http.put("/sandbox/faults", json={"dataset": self.name, **faults}).raise_for_status()
+        self.bigquery.http.put("/sandbox/faults", json={"dataset": self.name, "stale_reads": bool(self.staleness), **faults}).raise_for_status()
 
     @contextmanager
     def until_append_held(self, **faults):
@@ -256,21 +301,24 @@ class Rig:
     def fired(self, fault):
         return self.bigquery.http.get("/sandbox/stats").json()["faults_fired"][fault]
 
+    def bigquery_tables(self):
+        return {table.table_id: table for table in self.client.list_tables(self.name)}
+
     def table_stats(self, table):
         return self.bigquery.http.get("/sandbox/stats").json()["tables"][self.table_id(table)]
 
-    def both_sides(self, table, without=()):
+    def both_sides(self, table, without=(), suffix=""):
         item = self.object(table)
         with psycopg.connect(self.postgres.conninfo(self.name)) as source:
-            return compare.both_sides(source, self.bigquery.http, item, [*item["exclude_columns"], *without])
+            return compare.both_sides(source, self.bigquery.http, item, [*item["exclude_columns"], *without], suffix)
 
-    def assert_equal(self, *tables, without=()):
+    def assert_equal(self, *tables, without=(), suffix=""):
         """Waits for the stream, then compares the tables, or all that it copies, row for row."""
         self.wait()
-        copied = [name for name, item in self.objects().items() if item["state"] != "left_out"]
+        copied = [name for name, item in self.objects().items() if item["state"] not in ("left_out", "dropped")]
         assert copied
         for table in tables or copied:
-            source, destination = self.both_sides(table, without)
+            source, destination = self.both_sides(table, without, suffix)
             missing, extra = list(source - destination), list(destination - source)
             assert not missing and not extra, f"{table}: {compare.describe(missing, extra)}"
 
