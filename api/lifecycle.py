@@ -79,7 +79,7 @@ async def wait_for_stream(
     timeout: Annotated[float, Query(ge=0, le=86_400, description="In seconds.")] = 60,
     visible: Annotated[bool, Query(description="Also wait until queries see it, whatever max_staleness is.")] = False,
 ) -> CaughtUpView:
-    """Answers 200 once backfills and sweeps are done and all that was committed before the call is in the destination."""
+    """Answers 200 once backfills and sweeps are done, and all that was committed before the call is written."""
 
     def view(session: Session) -> CaughtUpView:
         stream = streams.get(session, name)

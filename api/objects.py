@@ -63,7 +63,7 @@ def list_objects(
 # A table's name can hold a slash, hence `:path`.
 @router.post("/{object:path}/backfill/start", response_model=ObjectView)
 def start_backfill(context: Context, name: str, object: str, choice: BackfillChoice | None = None) -> Json:
-    """Goes on with a stopped backfill, or else begins a new one, which ends by deleting the rows that it did not find."""
+    """Goes on with a stopped backfill, or begins a new one, which ends by deleting the rows that it did not find."""
     return _act(context, name, object, partial(object_actions.start_backfill, where=choice.where if choice else None))
 
 

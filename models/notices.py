@@ -24,3 +24,10 @@ def remove(item: StreamObject, *codes: str) -> None:
 def clear_for_backfill(item: StreamObject, *, is_empty: bool) -> None:
     lasting = () if is_empty else _OUTLAST_A_BACKFILL
     item.notices = [notice for notice in item.notices or () if notice["code"] in lasting] or None
+
+
+def clear_for_equality(item: StreamObject) -> None:
+    """A verification has shown that none of the others holds any longer."""
+    clear_for_backfill(item, is_empty=False)
+    if item.is_merged:
+        remove(item, "dead_letters_discarded")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 
 from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
@@ -11,7 +11,7 @@ from tailrace.core.schema import Json
 from tailrace.models import approvals, backfill_states, dead_letters, events, notices, stream_states
 from tailrace.models.database import now
 from tailrace.models.events import session_of
-from tailrace.models.tables import Chunk, ChunkState, EventKind, Lease, StreamObject
+from tailrace.models.tables import Chunk, ChunkState, EventKind, Lease, Stream, StreamObject
 
 HAS_TRUNCATE = StreamObject.id.in_(select(Chunk.object_id).where(Chunk.kind == ChunkKind.TRUNCATE))
 _DECLINED = Problem(
@@ -29,6 +29,16 @@ def add_truncate(item: StreamObject, below: Sequence[int], *, is_drop: bool = Fa
         earlier.bounds = max(earlier.bounds, state, key=lambda each: list(each["below"]))
     else:
         session.add(Chunk.step(item, ChunkKind.TRUNCATE, state))
+
+
+def retry_now(stream: Stream) -> None:
+    """Its settings have changed, so those that failed may succeed."""
+    session = session_of(stream)
+    failed = (StreamObject.stream_id == stream.id, StreamObject.sweep_error.is_not(None))
+    session.execute(
+        update(Chunk).where(Chunk.object_id.in_(select(StreamObject.id).where(*failed))).values(not_before=0)
+    )
+    session.execute(update(StreamObject).where(*failed).values(sweep_error=None))
 
 
 def seconds_since_unanswered(chunk: Chunk) -> float | None:

@@ -12,7 +12,7 @@ from tailrace.core.healing import ApprovalKind, Question, Remedy
 from tailrace.core.phrases import counted, size
 from tailrace.core.schema import Json
 from tailrace.core.verification import MOST_DIFFERENCES, DifferenceKind, Digests, Suspect
-from tailrace.models import approvals, backfill_states, events, stream_states
+from tailrace.models import approvals, backfill_states, events, notices, stream_states
 from tailrace.models.database import now
 from tailrace.models.events import session_of
 from tailrace.models.tables import (
@@ -218,6 +218,7 @@ def end(found: Verification, state: VerificationState, error: Problem | None = N
         events.record(item, EventKind.VERIFICATION_FAILED, error)
     if state in (VerificationState.EQUAL, VerificationState.REPAIRED):
         item.last_equal_at = moment
+        notices.clear_for_equality(item)
 
 
 def summary(found: Verification) -> str:

@@ -266,7 +266,7 @@ class StreamObject(Counted, Base):
 
 
 class Chunk(Base):
-    """Part of an object's backfill, sweep or verification. Ids are never reused, so a cancelled chunk stays cancelled."""
+    """Part of an object's backfill, sweep or verification. Ids are never reused, so a cancelled one stays so."""
 
     __tablename__ = "chunks"
     __table_args__ = (

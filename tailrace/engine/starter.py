@@ -100,7 +100,8 @@ class Starter:
         if standing.misfit:
             raise ObjectError(standing.misfit)
         if is_asked or (cannot_mend and not policy.keeps_rows and self._destination.has_rows(standing.placement)):
-            message = f"Only a rebuild would do, and Tailrace did not create {self._destination.describe(standing.placement)}."
+            name = self._destination.describe(standing.placement)
+            message = f"Only a rebuild would do, and Tailrace did not create {name}."
             fix = "Make that table again yourself, empty, and resume this object."
             raise ObjectError(Problem(code="destination_not_ours", message=message, fix=fix))
         return False

@@ -93,7 +93,7 @@ def _question(attempt: Attempt, found: StaleRows) -> Question | None:
 
 
 def _keeps_values(attempt: Attempt) -> bool:
-    """A backfill cannot tell a row that is gone from one that is outside the filter, which not even a soft delete keeps."""
+    """A backfill cannot tell a row that is gone from one outside the filter, which not even a soft delete keeps."""
     chunk = attempt.chunk
     may_be_outside = chunk.kind is ChunkKind.SWEEP and chunk.table.filter is not None
     return attempt.destination.policy(chunk.table.name).has_soft_deletes and not may_be_outside

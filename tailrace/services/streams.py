@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from tailrace.core.connector import Connector
 from tailrace.core.refusals import ConflictError, InvalidError
 from tailrace.core.schema import Json
-from tailrace.models import events, stream_states
+from tailrace.models import events, stream_states, sweeps
 from tailrace.models.tables import Connection, EventKind, Stream, StreamObject, StreamState
 from tailrace.registry import DESTINATIONS, SOURCES
 from tailrace.services import named, targets
@@ -76,6 +76,7 @@ def replace(session: Session, stream: Stream, new: NewStream) -> list[Difference
     if not all(change.field.startswith(("alerts.", "verify.")) for change in changed):
         stream_states.reconfigured(stream)
         stream_states.reopen(stream)
+        sweeps.retry_now(stream)
     return changed
 
 

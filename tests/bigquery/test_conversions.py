@@ -40,6 +40,7 @@ def test_text_is_read_as_any_type(rig):
     assert [(text and text.rstrip("0") if "." in (text or "") else text, unfit) for text, unfit in found] == [
         (text, unfit) for text, unfit in expected
     ]
+    assert rig.differences(rig.verify()["t"]) == []
 
 
 def wkb(code, *parts, order="<"):

@@ -6,8 +6,10 @@ import pytest
 
 from tailrace.core.failpoints import Failpoint
 from tests.support.history import TABLES, TRAFFIC, assert_each_change_once, start_appending
+from tests.support.server import HEALING_FAILPOINTS
 from tests.support.waiting import eventually
 
+POINTS = [point for point in Failpoint if point not in HEALING_FAILPOINTS]
 CHUNKED = {"chunk_rows": 50, "max_tasks": 2}
 
 
@@ -22,10 +24,10 @@ def expire_streams(rig):
 def test_every_change_comes_once_though_a_task_is_killed_at_every_failpoint(new_rig, own_tailrace, pause):
     rig = new_rig(tailrace=own_tailrace(lease_seconds=2))
     rig.sql(TABLES)
-    with rig.tailrace.killing_at_every_failpoint(Failpoint):
+    with rig.tailrace.killing_at_every_failpoint(POINTS):
         start_appending(rig, CHUNKED, existing_rows="run_sql", existing_rows_sql="SELECT 1")
         with rig.traffic(*TRAFFIC, pause=pause):
-            for point in Failpoint:
+            for point in POINTS:
                 rig.tailrace.reached(point)
     assert_each_change_once(rig)
 

@@ -1,6 +1,6 @@
-"""Partition DDL logs no rows. It is followed if it moved none, and otherwise parks the table."""
+"""Partition DDL logs no rows. The copy follows it with no more backfill than it takes."""
 
-import pytest
+from tests.support.waiting import eventually
 
 TABLES = """
 CREATE TABLE t (id serial PRIMARY KEY) PARTITION BY RANGE (id);
@@ -18,13 +18,20 @@ HARMLESS = {
     "created and attached at once": [f"CREATE TABLE new (LIKE t); {ATTACH.format('new')}", INSERTS],
     "created, attached and filled at once": [f"CREATE TABLE new (LIKE t); {ATTACH.format('new')}; {INSERTS}"],
 }
-HARMFUL = {
-    "truncated": ["TRUNCATE low"],
+TAKEN_AWAY = {
+    "dropped": ["DROP TABLE low"],
     "detached": ["ALTER TABLE t DETACH PARTITION low"],
-    "attached with rows": [ATTACH.format("filled")],
-    "changed while detached": ["ALTER TABLE t DETACH PARTITION low", "DELETE FROM low", ATTACH.format("low")],
     "come and gone": [CREATE, INSERT, "DROP TABLE new"],
+}
+EMPTIED = {
+    "truncated": ["TRUNCATE low"],
+    "changed while detached": ["ALTER TABLE t DETACH PARTITION low", "DELETE FROM low", ATTACH.format("low")],
     "new and truncated": [CREATE, INSERT, "TRUNCATE new"],
+    "attached and truncated": [ATTACH.format("empty"), INSERT, "TRUNCATE empty"],
+}
+BRINGING_ROWS = {
+    "attached with rows": [ATTACH.format("filled")],
+    "rewritten and attached": ["VACUUM FULL filled", ATTACH.format("filled")],
     "filled under a savepoint": [
         f"BEGIN; SAVEPOINT s; INSERT INTO empty VALUES (20); RELEASE s; {ATTACH.format('empty')}; COMMIT"
     ],
@@ -43,11 +50,11 @@ HARMFUL = {
 }
 
 
-def run_between_catalogue_reads(rig, cases):
+def run_between_catalogue_reads(rig, cases, **settings):
     """Each case has a schema of its own, so one stream tries them all."""
     for number in range(len(cases)):
         rig.sql(f"CREATE SCHEMA s{number}; SET search_path = s{number}; {TABLES}")
-    rig.run(include=["*.t"], target={"dataset": rig.name, "table": "{schema}_{table}"})
+    rig.run(include=["*.t"], target=rig.target(table="{schema}_{table}"), **settings)
     with rig.paused():
         for number, statements in enumerate(cases.values()):
             rig.sql(f"SET search_path = s{number}")
@@ -55,16 +62,33 @@ def run_between_catalogue_reads(rig, cases):
                 rig.sql(statement)
 
 
-def test_a_partition_that_begins_empty_is_followed(rig):
-    run_between_catalogue_reads(rig, HARMLESS)
-    rig.assert_equal()
+def rows_backfilled(rig, cases):
+    """By each one's backfill since the DDL."""
+    healed = {event["object"] for event in rig.events(kind="healing")}
+    objects = rig.objects()
+    return {
+        case: objects[name]["backfill"]["rows_done"]
+        for number, case in enumerate(cases)
+        if (name := f"s{number}.t") in healed
+    }
 
 
-def test_partition_ddl_that_moves_rows_parks_the_table(rig):
-    run_between_catalogue_reads(rig, HARMFUL)
-    trouble = rig.trouble()
-    outcomes = {case: trouble.get(f"s{number}.t") for number, case in enumerate(HARMFUL)}
-    assert outcomes == dict.fromkeys(HARMFUL, "partitions_changed")
+def test_an_empty_partition_starts_no_backfill_and_an_attached_one_only_its_own(stale_rig):
+    run_between_catalogue_reads(stale_rig, cases := HARMLESS | BRINGING_ROWS)
+    stale_rig.assert_equal()
+    assert rows_backfilled(stale_rig, cases) == dict.fromkeys(BRINGING_ROWS, 1)
+
+
+def test_an_emptied_partition_loses_its_rows_and_one_that_is_taken_away_keeps_them(stale_rig):
+    run_between_catalogue_reads(stale_rig, TAKEN_AWAY | EMPTIED)
+    stale_rig.assert_equal(*(f"s{number}.t" for number in range(len(TAKEN_AWAY), len(TAKEN_AWAY | EMPTIED))))
+    assert stale_rig.warnings() == {f"s{number}.t": ["rows_kept"] for number in range(len(TAKEN_AWAY))}
+    assert [stale_rig.rows("id", f"s{number}_t") for number in range(3)] == [[(1,)], [(1,)], [(1,), (20,)]]
+
+
+def test_the_rows_of_a_partition_that_is_taken_away_are_deleted_by_policy(stale_rig):
+    run_between_catalogue_reads(stale_rig, TAKEN_AWAY, policies={"on_drop": "delete_rows"})
+    stale_rig.assert_equal()
 
 
 def test_rows_loaded_after_the_attaching_transaction_began_are_not_missed(rig):
@@ -74,13 +98,24 @@ def test_rows_loaded_after_the_attaching_transaction_began_are_not_missed(rig):
     migration.execute("BEGIN; DELETE FROM filled")
     rig.sql("INSERT INTO empty VALUES (20)")
     migration.execute(f"{ATTACH.format('empty')}; COMMIT")
-    assert rig.trouble() == {"public.t": "partitions_changed"}
+    rig.assert_equal()
 
 
-@pytest.mark.parametrize(("partition", "state"), [("empty", "flowing"), ("filled", "parked")])
-def test_a_partition_that_the_role_cannot_read_is_judged_by_its_size(rig, partition, state):
-    rig.sql(TABLES)
+def test_a_partition_that_the_role_cannot_read_is_judged_by_its_size(rig):
+    rig.sql(TABLES + "REVOKE SELECT ON empty, filled FROM CURRENT_USER")
     rig.run(include=["public.t"])
-    rig.sql(f"REVOKE SELECT ON {partition} FROM CURRENT_USER; {ATTACH.format(partition)}")
-    rig.tailrace.request("POST", f"{rig.path}/wait")
-    assert rig.object("t")["state"] == state
+    for partition, bounds, backfills in (("empty", "(30) TO (40)", 0), ("filled", "(10) TO (20)", 1)):
+        rig.sql(f"ALTER TABLE t ATTACH PARTITION {partition} FOR VALUES FROM {bounds}")
+        rig.assert_equal()
+        assert len(rig.events(kind="healing")) == backfills
+
+
+def test_a_partition_attached_during_a_backfill_leaves_that_to_go_on(rig):
+    rig.sql(TABLES + "INSERT INTO t VALUES (2), (3)")
+    with rig.tailrace.holding("chunk_before_write"):
+        rig.start(include=["public.t"], backfill={"chunk_rows": 1, "max_tasks": 1})
+        rig.tailrace.reached("chunk_before_write")
+        rig.sql(ATTACH.format("filled"))
+        rig.sql("INSERT INTO t VALUES (16)")
+        eventually(lambda: rig.events(kind="healing"))
+    rig.assert_equal()

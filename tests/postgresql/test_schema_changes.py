@@ -1,4 +1,4 @@
-"""DDL is followed where that keeps the copy equal. Where it does not, the table stops and says so."""
+"""DDL is followed, also by a reader that lags and in the middle of a backfill."""
 
 import pytest
 
@@ -9,21 +9,135 @@ CREATE TYPE mood AS ENUM ('sad', 'ok');
 CREATE TABLE t (id int PRIMARY KEY, n int, name varchar(10), mood mood); INSERT INTO t VALUES (1, 1, 'a', 'sad');
 CREATE TABLE other (id int PRIMARY KEY);
 """
+# Each is a table's name, with its DDL, what its history must say, and whether it takes a backfill.
+CHANGES = {
+    "added": ("ADD c date", ["column_added"], False),
+    "longer": ("ALTER name TYPE text", ["column_retyped"], False),
+    "dropped": ("DROP n", ["column_dropped"], False),
+    "renamed": ("RENAME n TO m", ["column_renamed"], False),
+    "key_renamed": ("RENAME id TO k", ["column_renamed"], False),
+    "dropped_and_added": ("DROP n, ADD c int", ["column_dropped", "column_added"], False),
+    "moved_aside": ("RENAME n TO m; ALTER TABLE {} ADD n text", ["column_renamed", "column_added"], False),
+    "with_default": ("ADD c int DEFAULT 11", ["column_added"], True),
+    "with_volatile_default": ("ADD c float8 DEFAULT random()", ["column_added"], True),
+    "generated": ("ADD c int GENERATED ALWAYS AS (id * 2) STORED", ["column_added"], True),
+    "widened": ("ALTER n TYPE bigint USING n * 2", ["column_retyped"], True),
+    "recomputed": ("ALTER n TYPE int USING n * 2", ["column_rewritten"], True),
+    "key_recomputed": ("ALTER id TYPE bigint USING id + 1000", ["column_retyped"], True),
+    "name_reused": ("DROP note; ALTER TABLE {} ADD note text", ["column_dropped", "column_added"], True),
+    "swapped": (
+        "RENAME name TO x; ALTER TABLE {0} RENAME note TO name; ALTER TABLE {0} RENAME x TO note",
+        ["column_renamed"] * 2,
+        True,
+    ),
+    "retyped": ("ALTER n TYPE text", ["column_retyped"], True),
+    "rekeyed": ("DROP CONSTRAINT {}_pkey, ADD PRIMARY KEY (n, id)", ["key_changed"], True),
+}
+LARGE = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 300))"
 
 
-def test_added_columns_and_longer_text_are_followed(rig):
-    rig.sql(TABLES)
+def make_tables(rig):
+    for name in CHANGES:
+        rig.sql(f"""
+            CREATE TABLE {name} (id int PRIMARY KEY, n int, name varchar(10), note text);
+            INSERT INTO {name} SELECT n, n, 'a' || n, 'b' || n FROM generate_series(1, 6) n;
+            UPDATE {name} SET note = {LARGE} WHERE id = 1""")
+
+
+def alter_tables(rig):
+    """With changes on both sides of the DDL, some of which need a look-up."""
+    for name, (ddl, _, _) in CHANGES.items():
+        rig.sql(f"UPDATE {name} SET n = 10 * id WHERE id < 3; INSERT INTO {name} VALUES (7, 70)")
+        rig.sql(f"DELETE FROM {name} WHERE id = 3")
+        rig.sql(f"ALTER TABLE {name} {ddl.format(name)}")
+        key = "k" if name == "key_renamed" else "id"
+        rig.sql(f"UPDATE {name} SET {key} = {key} + 100 WHERE {key} % 1000 IN (1, 4)")
+        rig.sql(f"DELETE FROM {name} WHERE {key} % 1000 = 5")
+
+
+def test_every_change_of_columns_is_followed_by_a_reader_that_lags(stale_rig):
+    rig = stale_rig
+    make_tables(rig)
     rig.run()
     with rig.paused():
-        rig.sql("INSERT INTO t VALUES (2, 2)")
-        rig.sql("ALTER TABLE t ADD added date, ALTER name TYPE text")
-        rig.sql("ALTER TYPE mood ADD VALUE 'glad'")
-        rig.sql("INSERT INTO t VALUES (3, 3, repeat('x', 50), 'glad', '2024-01-01')")
+        alter_tables(rig)
     rig.assert_equal()
-    rig.sql("ALTER TABLE other ADD idle text")
+    assert rig.warnings() == {}
+    for name, (_, history, is_backfilled) in CHANGES.items():
+        assert rig.history(name)[: len(history)] == history, name
+        assert bool(rig.history(name, "healing")) == is_backfilled, name
+    # A dropped column stays: with what was written before the drop, and NULL from then on.
+    assert rig.rows("id, n", "dropped") == [(2, 20), (6, 6), (7, 70), (101, None), (104, None)]
+    assert rig.rows("id, m", "renamed") == rig.rows("id, m", "moved_aside") == rig.rows("id, n", "key_renamed")
+    assert rig.rows("name", "swapped")[-1][0].startswith("b") or len(rig.rows("name", "swapped")[-1][0]) > 100
+    assert {name for name in CHANGES if rig.history(name, "rebuilt")} == {"retyped", "rekeyed"}
+
+
+def test_every_change_of_columns_is_followed_in_the_middle_of_a_backfill(rig):
+    make_tables(rig)
+    with rig.tailrace.holding("chunk_before_write"):
+        rig.start(backfill={"chunk_rows": 3, "max_tasks": 3})
+        rig.tailrace.reached("chunk_before_write")
+        alter_tables(rig)
     rig.assert_equal()
-    rig.sql("ALTER TABLE t ADD later text; UPDATE t SET later = 'x' WHERE id = 1")
+    assert not rig.events(kind=["columns_restored", "backfill_failed", "object_parked"])
+
+
+def test_a_column_with_a_default_reaches_the_old_rows_of_an_idle_table(stale_rig):
+    rig = stale_rig
+    rig.sql(TABLES)
+    rig.run()
+    rig.sql("ALTER TABLE t ADD c int DEFAULT 11")
     rig.assert_equal()
+    assert rig.rows("c") == [(11,)]
+    rig.sql("ALTER TYPE mood ADD VALUE 'glad'; ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'")
+    rig.assert_equal()
+    assert rig.history("t") == ["column_added", "enum_value_renamed"]
+
+
+def test_an_appended_table_keeps_each_event_as_it_was(rig):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, n int, gone text, old text); INSERT INTO t VALUES (1, 1, 'g', 'o')")
+    rig.run(target=rig.target(write_mode="append", latest_view=True))
+    with rig.paused():
+        rig.sql(
+            "INSERT INTO t VALUES (2, 2, 'g2', 'o2'); ALTER TABLE t ALTER n TYPE numeric; INSERT INTO t VALUES (3, 3.5)"
+        )
+        rig.sql("ALTER TABLE t DROP gone, ALTER n TYPE date USING '2024-01-01'; ALTER TABLE t RENAME old TO new")
+        rig.sql("ALTER TABLE t ADD c int DEFAULT 11; INSERT INTO t VALUES (4, '2025-01-01', 'n4', 4)")
+    rig.assert_equal(suffix="_latest")
+    columns = "id, n, CAST(n_date AS STRING), JSON_VALUE(_tailrace.unconverted, '$.n_date'), gone, new, c"
+    assert rig.query(f"SELECT {columns} FROM {{dataset}}.t WHERE _tailrace.op = 'insert' ORDER BY id") == [
+        (2, 2, None, None, "g2", "o2", None),
+        (3, None, None, "3.5", None, None, None),
+        (4, None, "2025-01-01", None, None, "n4", 4),
+    ]
+    assert rig.query("SELECT n, new FROM {dataset}.t WHERE id = 1 ORDER BY _tailrace.sequence") == [
+        (1, "o"),
+        (None, "o"),
+    ]
+    assert rig.verify()["t"]["state"] == "equal"
+
+
+def test_a_value_goes_to_no_column_that_the_log_may_not_mean(rig):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, card text); INSERT INTO t VALUES (1, 'private')")
+    rig.run(tables={"public.t": {"exclude_columns": ["card"]}})
+    with rig.paused():
+        rig.sql("ALTER TABLE t RENAME card TO pan; INSERT INTO t VALUES (2, 'private'); ALTER TABLE t DROP pan")
+        rig.sql("ALTER TABLE t ADD x text; INSERT INTO t VALUES (3, 'public'); ALTER TABLE t RENAME x TO note")
+        rig.faults(reject_rows_containing="private")
+    rig.assert_equal()
+    assert not rig.events(kind="rows_rejected")
+
+
+@pytest.mark.parametrize("point", ["before_rename", "after_rename"])
+def test_a_rename_is_finished_after_a_kill(rig, point):
+    rig.sql(TABLES)
+    rig.run()
+    rig.tailrace.kill_at(point)
+    rig.sql("UPDATE t SET n = 2; ALTER TABLE t RENAME n TO m; INSERT INTO t VALUES (2, 3)")
+    rig.tailrace.reached(point)
+    rig.assert_equal()
+    assert (rig.rows("m"), rig.events(kind=["columns_restored", "healing"])) == ([(2,), (3,)], [])
 
 
 def test_a_longer_key_is_followed_under_a_full_identity(rig):
@@ -31,6 +145,7 @@ def test_a_longer_key_is_followed_under_a_full_identity(rig):
     rig.run()
     rig.sql("ALTER TABLE t ALTER id TYPE varchar(20); INSERT INTO t VALUES ('longer than five')")
     rig.assert_equal()
+    assert not rig.events(kind="healing")
 
 
 def test_maintenance_disturbs_nothing(rig):
@@ -45,65 +160,77 @@ def test_maintenance_disturbs_nothing(rig):
         rig.sql(statement)
         rig.sql("UPDATE t SET n = n + 1")
         rig.assert_equal("t")
+    assert not rig.events(kind=["healing", "schema_changed"])
 
 
-@pytest.mark.parametrize(
-    ("statement", "code"),
-    [
-        ("TRUNCATE t", "table_truncated"),
-        ("ALTER TABLE t DROP n", "schema_changed"),
-        ("ALTER TABLE t RENAME n TO m", "schema_changed"),
-        ("ALTER TABLE t ALTER n TYPE text", "schema_changed"),
-        ("ALTER TABLE t ALTER n TYPE int USING n * 2", "schema_changed"),
-        ("ALTER TABLE t ALTER n TYPE bigint USING n * 2", "schema_changed"),
-        ("ALTER TABLE t ADD c int DEFAULT 11", "schema_changed"),
-        ("ALTER TABLE t ADD c float8 DEFAULT random()", "schema_changed"),
-        ("ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'", "schema_changed"),
-        ("DROP TABLE t; CREATE TABLE t (id int PRIMARY KEY)", "table_replaced"),
-    ],
-)
-def test_a_change_that_cannot_be_followed_parks_its_table_until_it_is_copied_again(rig, statement, code):
-    rig.sql(TABLES)
-    rig.run()
-    rig.sql(f"{statement}; INSERT INTO t VALUES (2); INSERT INTO other VALUES (1)")
-    assert rig.trouble() == {"public.t": code}
-    assert rig.query("SELECT id FROM {dataset}.other") == [(1,)]
-
-    rig.client.delete_table(rig.table_id("t"))
-    rig.backfill("t")
+def test_the_policy_to_park_stops_a_table_until_it_is_resumed(rig):
+    rig.sql(TABLES + "CREATE TABLE events (n int)")
+    rig.run(policies={"on_schema_change": "park"})
+    rig.sql("ALTER TABLE t RENAME n TO m; DELETE FROM t; INSERT INTO other VALUES (1)")
+    assert (rig.trouble(), rig.rows("id", "other")) == ({"public.t": "schema_change_parked"}, [(1,)])
+    rig.act("t", "resume")
     rig.assert_equal()
 
-
-def test_a_dropped_table_is_reported_until_it_is_removed_from_the_stream(rig):
-    rig.sql(TABLES)
-    rig.run()
-    rig.sql("DROP TABLE t")
-    assert rig.trouble() == {"public.t": "table_missing"}
-    rig.backfill("t")
-    assert rig.until_backfill("t", "failed")["error"]["code"] == "table_missing"
-    rig.tailrace.call("DELETE", rig.object_path("t"))
+    # An appended table holds the stream instead, and so loses nothing.
+    rig.sql("INSERT INTO events VALUES (1); ALTER TABLE events ADD m int; INSERT INTO events VALUES (2, 2)")
+    assert (rig.trouble(), rig.stream()["state"]) == ({"public.events": "schema_change_parked"}, "failed_permanently")
+    rig.act("events", "resume")
     rig.assert_equal()
+    assert rig.warnings() == {}
 
 
-@pytest.mark.parametrize(
-    ("published", "gap", "restore"),
-    [
-        ("TABLE t", "DROP TABLE t", "ADD TABLE t"),
-        ("TABLE t", "SET (publish = 'insert')", "SET (publish = 'insert, update, delete, truncate')"),
-        ("TABLES IN SCHEMA public", "DROP TABLES IN SCHEMA public", "ADD TABLES IN SCHEMA public"),
-    ],
-    ids=["table", "operations", "schema"],
-)
-def test_a_table_taken_out_of_the_publication_for_a_time_is_parked(rig, postgres_version, published, gap, restore):
-    if "SCHEMA" in published and postgres_version < 15:
-        pytest.skip("publications have had schemas since version 15")
-    rig.sql(TABLES)
-    rig.admin.execute(f"CREATE PUBLICATION mine FOR {published}")
-    rig.run(include=["public.t"], source_options={"publication": "mine"})
+def test_dropped_recreated_and_renamed_tables_are_noticed(stale_rig):
+    rig = stale_rig
+    for name in ("dropped", "recreated", "renamed", "swapped", "returning"):
+        rig.sql(f'CREATE TABLE "{name}" (id int PRIMARY KEY, n int); INSERT INTO "{name}" VALUES (1), (2)')
+    rig.sql("CREATE TABLE keyless (n int); CREATE TABLE remade (n int); INSERT INTO remade VALUES (1)")
+    rig.run()
     with rig.paused():
-        for statement in (f"ALTER PUBLICATION mine {gap}", "DELETE FROM t", f"ALTER PUBLICATION mine {restore}"):
-            rig.admin.execute(statement)
-    assert rig.trouble() == {"public.t": "table_unpublished"}
+        rig.sql("INSERT INTO dropped VALUES (3); INSERT INTO keyless VALUES (1); DROP TABLE dropped, keyless")
+        rig.sql("DROP TABLE recreated; CREATE TABLE recreated (id int PRIMARY KEY, m text)")
+        rig.sql("INSERT INTO recreated VALUES (2)")
+        rig.sql("DROP TABLE remade; CREATE TABLE remade (n int); INSERT INTO remade VALUES (2)")
+        rig.sql("ALTER TABLE renamed RENAME TO anew; INSERT INTO anew VALUES (3)")
+        rig.sql("CREATE TABLE x (n int, id int PRIMARY KEY); INSERT INTO x VALUES (5, 2)")
+        rig.sql('DROP TABLE swapped, "returning"; ALTER TABLE x RENAME TO swapped')
+    rig.assert_equal("recreated", "anew", "swapped")
+    gone = ("dropped", "keyless", "renamed", "returning")
+    assert rig.warnings() == {f"public.{name}": ["table_gone"] for name in gone} | {"public.remade": ["rows_repeated"]}
+    assert (rig.object("dropped")["state"], len(rig.rows("id", "dropped")), rig.rows("n", "keyless")) == (
+        "dropped",
+        3,
+        [(1,)],
+    )
+    assert "renamed to public.anew" in rig.object("renamed")["warnings"][0]["message"]
+    in_order = "SELECT _tailrace.op, n FROM {dataset}.remade ORDER BY _tailrace.sequence"
+    assert rig.query(in_order) == [("read", 1), ("truncate", None), ("read", 2)]
+
+    rig.sql('CREATE TABLE "returning" (id int PRIMARY KEY, n int); INSERT INTO "returning" VALUES (2, 2)')
+    rig.assert_equal("returning")
+    rig.patch(policies={"on_drop": "delete_rows"})
+    rig.sql("DROP TABLE anew")
+    assert (rig.warnings()["public.anew"], rig.rows("id", "anew")) == (["table_gone"], [])
+
+
+def test_a_table_taken_out_of_the_publication_for_a_time_is_copied_again(rig, postgres_version):
+    gaps = [
+        ("DROP TABLE t", "ADD TABLE t"),
+        ("SET (publish = 'insert')", "SET (publish = 'insert, update, delete, truncate')"),
+    ]
+    gaps += [("SET TABLE other", "ADD TABLES IN SCHEMA public")] * (postgres_version >= 15)
+    gaps += [("DROP TABLES IN SCHEMA public", "ADD TABLES IN SCHEMA public")] * (postgres_version >= 15)
+    rig.sql(TABLES + "INSERT INTO t SELECT generate_series(2, 9)")
+    rig.admin.execute("CREATE PUBLICATION mine FOR TABLE t")
+    rig.run(include=["public.t"], source_options={"publication": "mine"})
+    for key, (gap, restore) in enumerate(gaps, 1):
+        with rig.paused():
+            for statement in (
+                f"ALTER PUBLICATION mine {gap}",
+                f"DELETE FROM t WHERE id = {key}",
+                f"ALTER PUBLICATION mine {restore}",
+            ):
+                rig.admin.execute(statement)
+        rig.assert_equal()
 
 
 def test_widening_a_users_publication_disturbs_nothing(rig):
@@ -111,17 +238,24 @@ def test_widening_a_users_publication_disturbs_nothing(rig):
     rig.run(source_options={"publication": "mine"})
     rig.sql("ALTER PUBLICATION mine ADD TABLE other; ALTER PUBLICATION mine SET (publish_via_partition_root = true)")
     rig.assert_equal("t", "other")
+    assert not rig.events(kind="healing")
 
 
-@pytest.mark.parametrize(("identity", "code"), [("DEFAULT", "replica_identity_lacks_key"), ("FULL", "schema_changed")])
-def test_a_time_without_the_key_parks_the_table(rig, identity, code):
-    rig.sql(f"{TABLES} ALTER TABLE t REPLICA IDENTITY {identity}")
+def test_a_time_without_the_key_is_made_up_for_and_its_loss_parks_the_table(rig):
+    for name, identity in (("plain", "DEFAULT"), ("whole", "FULL"), ("lost", "FULL")):
+        rig.sql(f"CREATE TABLE {name} (id int PRIMARY KEY, n int); ALTER TABLE {name} REPLICA IDENTITY {identity}")
+        rig.sql(f"INSERT INTO {name} VALUES (1, 1)")
     rig.run()
     with rig.paused():
-        rig.sql("ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 2)")
-        rig.sql("ALTER TABLE t REPLICA IDENTITY FULL; DELETE FROM t WHERE n = 2")
-        rig.sql(f"ALTER TABLE t ADD PRIMARY KEY (id), REPLICA IDENTITY {identity}")
-    assert rig.trouble() == {"public.t": code}
+        for name, identity in (("plain", "DEFAULT"), ("whole", "FULL")):
+            rig.sql(f"ALTER TABLE {name} DROP CONSTRAINT {name}_pkey; INSERT INTO {name} VALUES (1, 2)")
+            rig.sql(f"ALTER TABLE {name} REPLICA IDENTITY FULL; DELETE FROM {name} WHERE n = 2")
+            rig.sql(f"ALTER TABLE {name} ADD PRIMARY KEY (id), REPLICA IDENTITY {identity}")
+        rig.sql("ALTER TABLE lost DROP CONSTRAINT lost_pkey")
+    assert rig.trouble() == {"public.lost": "key_lost"}
+    rig.sql("ALTER TABLE lost ADD PRIMARY KEY (id); UPDATE lost SET id = 2")
+    rig.act("lost", "resume")
+    rig.assert_equal()
 
 
 def test_a_column_added_by_a_commit_that_is_not_yet_visible_keeps_its_values(new_rig, own_postgres):
@@ -130,37 +264,4 @@ def test_a_column_added_by_a_commit_that_is_not_yet_visible_keeps_its_values(new
     rig.run()
     with commit_held_back(rig, "ALTER TABLE t ADD added int; UPDATE t SET added = 7"):
         rig.until_feedback_after(seconds=1)
-    rig.assert_equal()
-
-
-def test_a_dropped_keyless_table_is_parked_once_its_history_is_whole(rig):
-    rig.sql(TABLES + "CREATE TABLE scratch (n int)")
-    rig.run()
-    with rig.paused():
-        rig.sql("INSERT INTO scratch VALUES (1)")
-        rig.sql("DROP TABLE scratch; INSERT INTO other VALUES (1)")
-    assert rig.trouble() == {"public.scratch": "table_missing"}
-    assert rig.query("SELECT n FROM {dataset}.scratch") == rig.query("SELECT id FROM {dataset}.other") == [(1,)]
-
-
-def test_a_keyless_table_that_needs_a_person_holds_the_stream_so_that_no_history_is_lost(rig):
-    rig.sql(TABLES + "CREATE TABLE events (n int); INSERT INTO events VALUES (1)")
-    rig.run()
-    rig.sql("TRUNCATE events; INSERT INTO events VALUES (2); INSERT INTO other VALUES (1)")
-    assert rig.trouble() == {"public.events": "table_truncated"}
-    assert rig.stream()["state"] == "failed_permanently"
-
-    rig.client.delete_table(rig.table_id("events"))
-    rig.backfill("events")
-    rig.post("resume")
-    rig.assert_equal()
-
-
-def test_a_backfill_over_earlier_rows_is_refused_while_changes_flow_on(rig):
-    rig.sql(TABLES)
-    rig.run()
-    rig.backfill("t")
-    assert rig.trouble() == {"public.t": "destination_not_empty"}
-    rig.backfill("t", "stop")
-    rig.sql("UPDATE t SET n = 2")
     rig.assert_equal()

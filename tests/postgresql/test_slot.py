@@ -2,8 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.support.waiting import eventually
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1);"
@@ -80,39 +78,6 @@ def test_an_open_transaction_that_blocks_the_slot_is_named_and_outwaited(new_rig
     rig.assert_equal()
 
 
-@pytest.mark.parametrize(
-    "harm",
-    [
-        ["pg_drop_replication_slot('{}')"],
-        ["pg_drop_replication_slot('{}')", "pg_create_logical_replication_slot('{}', 'pgoutput')"],
-        ["pg_replication_slot_advance('{}', pg_current_wal_lsn())"],
-    ],
-    ids=["dropped", "made again", "advanced"],
-)
-def test_a_slot_that_no_longer_holds_the_checkpoint_stops_the_stream(rig, harm):
-    rig.sql(TABLE)
-    rig.run()
-    with rig.paused():
-        rig.sql("DELETE FROM t")
-        name = rig.slot("slot_name")
-        eventually(lambda: not rig.slot("active"))
-        for call in harm:
-            rig.sql(f"SELECT {call.format(name)}")
-    assert rig.trouble() == {None: "slot_lost"}
-    assert rig.stream()["state"] == "failed_permanently"
-
-
-def test_a_slot_that_the_server_invalidated_stops_the_stream(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres(max_slot_wal_keep_size="1MB"))
-    rig.sql(TABLE)
-    rig.run()
-    with rig.paused():
-        while rig.slot("wal_status") != "lost":
-            for statement in ("UPDATE t SET n = n + 1", "SELECT pg_switch_wal()", "CHECKPOINT"):
-                rig.admin.execute(statement)
-    assert rig.trouble() == {None: "slot_lost"}
-
-
 def test_another_server_at_the_connections_address_stops_the_stream(rig, own_postgres):
     rig.sql(TABLE)
     rig.run()
@@ -174,12 +139,3 @@ def test_a_huge_transaction_is_sent_as_it_comes_and_checkpointed_at_its_commit(r
         assert rig.value("SELECT %s::pg_lsn <= %s::pg_lsn", [rig.stream()["checkpoint"]["position"], inside])
     rig.wait()
     assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(200_000,)]
-
-
-def test_a_publication_dropped_under_a_running_stream_is_named(rig):
-    rig.sql(TABLE)
-    rig.run()
-    rig.sql(f"DROP PUBLICATION {rig.value('SELECT min(pubname::text) FROM pg_publication')}")
-    rig.sql("UPDATE t SET n = 2")
-    # Version 18 skips a missing publication, where earlier ones end the log.
-    assert rig.trouble() in ({None: "publication_lost"}, {"public.t": "table_unpublished"})

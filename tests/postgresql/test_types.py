@@ -38,6 +38,7 @@ def test_random_values_of_every_type_arrive_alike_by_both_paths(rig, seed, postg
         for key in random.sample(range(count), 3):
             rig.sql(f"UPDATE {table} SET id = -1 - id WHERE id = {key}")
     rig.assert_equal()
+    assert {name: rig.differences(each)[:3] for name, each in rig.verify().items()} == {name: [] for name in tables}
 
 
 def test_random_keys_find_their_rows(rig, postgres_version):
@@ -52,6 +53,13 @@ def test_random_keys_find_their_rows(rig, postgres_version):
     rig.run(backfill={"chunk_rows": 10})
     for number in range(len(names)):
         rig.sql(f"DELETE FROM t{number} WHERE n % 3 = 0; UPDATE t{number} SET n = -n WHERE n % 3 = 1")
+    rig.assert_equal()
+    # Only by its key can a row that the log has skipped be found, read again and deleted.
+    rig.pause()
+    for number in range(len(names)):
+        rig.sql(f"DELETE FROM t{number} WHERE n % 6 = 2; UPDATE t{number} SET n = 0 WHERE n < 0")
+    rig.recover(start="latest", backfill=False)
+    assert {each["state"] for each in rig.verify(repair=True).values()} == {"repaired"}
     rig.assert_equal()
 
 

@@ -1,8 +1,8 @@
 """Reads a source table and its copy into comparable rows, sharing no code with Tailrace.
 
 The source is read with plain SELECTs, where PostgreSQL itself takes arrays and intervals apart. The copy is read
-by a query, through BigQuery's REST API. A value that the column's BigQuery type cannot hold must be NULL, with its exact text in
-`_tailrace.unconverted`; one that it can hold must not be.
+by a query, through BigQuery's REST API. A value that the column's BigQuery type cannot hold must be NULL, with its
+exact text in `_tailrace.unconverted`; one that it can hold must not be.
 """
 
 import base64

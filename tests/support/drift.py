@@ -12,7 +12,7 @@ _WIRE_TYPES = {bool: "bool", int: "int64", float: "double", str: "string", bytes
 
 
 def plant(rig, table, upserts=(), deletes=(), sequence=None):
-    """Each row is a dict. By default they outrank all that has been written, and nothing that a later generation writes."""
+    """Each row is a dict. By default they outrank all that is written so far, but no later generation."""
     sequence = sequence or f"{time.time_ns() // 1_000_000 - 1:x}/FFFFFFFF/0/0"
     rows = [*(upsert(sequence, **row) for row in upserts), *(delete(sequence, **row) for row in deletes)]
     fields = {name: _WIRE_TYPES[type(value)] for row in rows for name, value in row.items()} | CDC_FIELDS

@@ -150,7 +150,12 @@ class Rig:
 
     def target(self, **settings):
         is_stale = self.staleness and settings.get("write_mode") != "append"
-        return {"dataset": self.name, "table": "{table}", **({"max_staleness_seconds": self.staleness} if is_stale else {}), **settings}
+        return {
+            "dataset": self.name,
+            "table": "{table}",
+            **({"max_staleness_seconds": self.staleness} if is_stale else {}),
+            **settings,
+        }
 
     def with_stale_reads(self, seconds):
         """Queries of its merged tables lag by as much as they may."""
@@ -288,7 +293,9 @@ class Rig:
         return self.query(f"SELECT {columns} FROM {{dataset}}.{table} ORDER BY 1")
 
     def faults(self, **faults):
-        self.bigquery.http.put("/sandbox/faults", json={"dataset": self.name, "stale_reads": bool(self.staleness), **faults}).raise_for_status()
+        self.bigquery.http.put(
+            "/sandbox/faults", json={"dataset": self.name, "stale_reads": bool(self.staleness), **faults}
+        ).raise_for_status()
 
     @contextmanager
     def until_append_held(self, **faults):

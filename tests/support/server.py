@@ -12,11 +12,15 @@ from tests.support import forking
 from tests.support.waiting import eventually
 
 HEALING_FAILPOINTS = [
-    point for point in Failpoint if point.startswith(("sweep", "rebuild", "verify")) or point.endswith(("rename", "recovery"))
+    point
+    for point in Failpoint
+    if point.startswith(("sweep", "rebuild", "verify")) or point.endswith(("rename", "recovery"))
 ]
 # The rest are passed only with appended tables, or with tables that exist already.
 MERGING_FAILPOINTS = [
-    point for point in Failpoint if not (point in HEALING_FAILPOINTS or point.endswith(("flush", "preparing", "table_update")))
+    point
+    for point in Failpoint
+    if not (point in HEALING_FAILPOINTS or point.endswith(("flush", "preparing", "table_update")))
 ]
 
 

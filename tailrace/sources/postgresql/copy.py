@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from psycopg import sql
+from psycopg.pq import TransactionStatus
 
 from tailrace.core.batch import ChangeBatch, Op
 from tailrace.core.schema import Column, TableSchema
@@ -45,7 +46,12 @@ def holding(connection: Connection, table: TableSchema, columns: Sequence[Column
     if not {(table.native["oid"], each.number, each.name, each.value_type) for each in columns} <= found:
         raise schema_moved("The table's columns have changed since the catalogue was read.")
     yield
-    connection.execute("COMMIT")
+    _let_go(connection)
+
+
+def _let_go(connection: Connection) -> None:
+    if connection.info.transaction_status != TransactionStatus.IDLE:
+        connection.execute("COMMIT")
 
 
 def copy_rows(
@@ -56,7 +62,7 @@ def copy_rows(
     command_bytes = command.format(names, table_reference(table), rest_of_query).as_bytes(connection)
     converters = [converter_for(column) for column in columns]
     read_at = datetime.now(UTC)
-    for block in _blocks(RawCopy(connection, command_bytes)):
+    for block in _blocks(connection, command_bytes):
         texts = _parse(block, len(columns))
         values = {
             column.name: convert(text.chunk(0) if text.num_chunks == 1 else text.combine_chunks())
@@ -65,8 +71,9 @@ def copy_rows(
         yield ChangeBatch(table, values, np.full(len(texts), Op.READ, dtype=np.uint8), read_at)
 
 
-def _blocks(copy: RawCopy) -> Iterator[bytearray]:
+def _blocks(connection: Connection, command: bytes) -> Iterator[bytearray]:
     """Whole CSV rows; the server sends one to a message."""
+    copy = RawCopy(connection, command)
     next_row = copy.pgconn.get_copy_data
     block, rows = bytearray(_LEADING_LINE), 0
     while True:
@@ -83,6 +90,8 @@ def _blocks(copy: RawCopy) -> Iterator[bytearray]:
             block, rows = bytearray(_LEADING_LINE), 0
         copy.gather_input()
     copy.finish()
+    # The last rows may wait long for the destination, and need no lock meanwhile.
+    _let_go(connection)
     if rows:
         yield block
 

@@ -1,0 +1,135 @@
+"""A change that BigQuery cannot make in place fills a new table, and never costs a table that Tailrace did not make."""
+
+from datetime import UTC, datetime, timedelta
+
+from google.cloud.bigquery import PolicyTagList, SchemaField
+
+from tests.support.waiting import eventually
+
+TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2);"
+TAG = "projects/local/locations/us/taxonomies/1/policyTags/2"
+
+
+def is_kept_for_a_week(table):
+    return abs(table.expires - datetime.now(UTC) - timedelta(days=7)) < timedelta(hours=1)
+
+
+def test_a_retyped_table_is_filled_under_a_new_name_and_shown_under_the_old(stale_rig):
+    rig = stale_rig
+    rig.sql(TABLE)
+    rig.run()
+    rig.faults(not_found_after_create_seconds=1)
+    with rig.tailrace.holding("chunk_before_finish"):
+        rig.sql("ALTER TABLE t ALTER n TYPE text USING 'n' || n; DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3)")
+        rig.tailrace.reached("chunk_before_finish")
+        assert rig.rows("id, n") == [(1, 1), (2, 2)]
+    rig.assert_equal()
+    tables = rig.bigquery_tables()
+    assert {name: table.table_type for name, table in tables.items()} == {
+        "t": "VIEW",
+        "t__v2": "TABLE",
+        "t__before_v2": "TABLE",
+    }
+    assert (rig.rows("id, n", "t__before_v2"), is_kept_for_a_week(tables["t__before_v2"])) == ([(1, 1), (2, 2)], True)
+
+    rig.faults()
+    rig.sql("ALTER TABLE t ALTER id TYPE text, ADD c int; UPDATE t SET c = 1")
+    rig.assert_equal()
+    tables = rig.bigquery_tables()
+    assert (is_kept_for_a_week(tables["t__v2"]), tables["t__v3"].expires) == (True, None)
+    assert rig.object("t")["destination_table"] == rig.table_id("t")
+
+
+def test_a_rebuild_ends_whole_though_it_is_killed_at_each_step(new_rig, own_tailrace):
+    rig = new_rig(tailrace=own_tailrace(lease_seconds=2))
+    rig.sql(TABLE)
+    rig.run()
+    with rig.tailrace.killing_at_every_failpoint(["before_switch", "rebuild_after_copy", "rebuild_after_drop"]):
+        rig.sql("ALTER TABLE t ALTER n TYPE text; INSERT INTO t VALUES (3)")
+    rig.assert_equal()
+    [copy] = [name for name in rig.bigquery_tables() if "before" in name]
+    assert rig.rows("id, n", copy) == [(1, 1), (2, 2)]
+
+
+def test_a_table_that_tailrace_did_not_create_is_parked_with_the_ddl_to_run(rig):
+    rig.client.create_dataset(rig.name)
+    for name in ("retyped", "rekeyed"):
+        rig.sql(TABLE.replace(" t ", f" {name} "))
+        rig.query(f"CREATE TABLE {{dataset}}.{name} (id INT64, n INT64, PRIMARY KEY (id) NOT ENFORCED)")
+    rig.run()
+    rig.sql(
+        "ALTER TABLE retyped ALTER n TYPE text; ALTER TABLE rekeyed DROP CONSTRAINT rekeyed_pkey, ADD PRIMARY KEY (n)"
+    )
+    rig.sql("DELETE FROM retyped WHERE id = 1")
+    assert rig.trouble() == dict.fromkeys(["public.retyped", "public.rekeyed"], "destination_table_unfit")
+    assert (set(rig.bigquery_tables()), len(rig.rows("id", "retyped"))) == ({"retyped", "rekeyed"}, 2)
+    for name in ("retyped", "rekeyed"):
+        for statement in rig.object(name)["error"]["sql"].splitlines():
+            rig.query(statement)
+        rig.act(name, "resume")
+    rig.assert_equal()
+
+    rig.act("retyped", "rebuild")
+    assert rig.trouble() == {"public.retyped": "destination_not_ours"}
+
+
+def test_new_partitioning_waits_for_a_rebuild_and_a_guarded_table_for_approval(rig):
+    rig.sql(TABLE)
+    rig.run()
+    table = rig.client.get_table(rig.table_id("t"))
+    table.schema = [table.schema[0], SchemaField("n", "INTEGER", policy_tags=PolicyTagList([TAG])), table.schema[2]]
+    rig.client.update_table(table, ["schema"])
+    policy = rig.client.get_iam_policy(table)
+    policy.bindings.append({"role": "roles/bigquery.dataViewer", "members": {"allAuthenticatedUsers"}})
+    rig.client.set_iam_policy(table, policy)
+
+    rig.patch(target={"partition": {"by": "range", "column": "id", "start": 0, "end": 100, "interval": 10}})
+    rig.wait()
+    assert ([each["code"] for each in rig.object("t")["warnings"]], list(rig.bigquery_tables())) == (
+        ["rebuild_needed"],
+        ["t"],
+    )
+    rig.act("t", "rebuild")
+    assert (rig.trouble(), list(rig.bigquery_tables())) == ({"public.t": "approval_needed"}, ["t"])
+    approval = rig.approvals()["t"]
+    assert "policy tags and grants" in approval["message"]
+    rig.sql("UPDATE t SET n = 5")
+    rig.decide(approval, "approve")
+    rig.assert_equal()
+    for name in ("t__v2", "t__before_v2"):
+        assert rig.client.get_table(rig.table_id(name)).schema[1].policy_tags.names == (TAG,)
+    assert (rig.client.get_table(rig.table_id("t__v2")).range_partitioning.field, rig.object("t")["warnings"]) == (
+        "id",
+        [],
+    )
+
+    rig.client.delete_table(rig.table_id("t"))
+    rig.assert_equal()
+
+
+def test_a_destination_table_that_is_deleted_by_hand_is_made_again(stale_rig):
+    rig = stale_rig
+    rig.sql(TABLE + TABLE.replace(" t ", " idle "))
+    rig.run()
+    rig.faults(not_found_after_create_seconds=1)
+    for name in ("t", "idle"):
+        rig.client.delete_table(rig.table_id(name))
+    rig.sql("INSERT INTO t VALUES (3)")
+    eventually(lambda: rig.history("t", "healing"))
+    rig.assert_equal()
+    assert rig.history("idle", "healing") == ["destination_table_missing"]
+
+
+def test_a_changed_mapping_reaches_the_rows_that_are_there(rig):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, n int, card text, note text)")
+    rig.sql("INSERT INTO t SELECT n, n, 'private', 'note' FROM generate_series(1, 4) n")
+    rig.run(tables={"public.t": {"exclude_columns": ["note"]}})
+    refusal = rig.tailrace.refusal("PATCH", rig.object_path("t"), {"columns": {"Card": {"mask": "nullify"}}})
+    assert refusal["code"] == "unknown_column"
+    columns = {"card": {"mask": "constant", "value": "x"}, "n": {"name": "m"}}
+    rig.tailrace.call("PATCH", rig.object_path("t"), {"filter": "n > 2", "exclude_columns": [], "columns": columns})
+    rig.wait()
+    assert rig.rows("id, m, card, note") == [(3, 3, "x", "note"), (4, 4, "x", "note")]
+    rig.tailrace.call("PATCH", rig.object_path("t"), {"filter": None, "exclude_columns": ["note"]})
+    rig.wait()
+    assert (rig.rows("id, note"), list(rig.bigquery_tables())) == ([(key, None) for key in range(1, 5)], ["t"])
