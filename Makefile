@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal
 unexport PYTHONDONTWRITEBYTECODE
 export NO_GCE_CHECK := true
 
-.PHONY: demo test lint acceptance guards bench screenshots install chromium
+.PHONY: demo test lint acceptance soak guards bench screenshots install chromium
 
 demo: install
 	$(BIN)/tailrace demo $(ARGS)
@@ -37,6 +37,11 @@ acceptance: install chromium
 	$(PYTEST) --full-size tests/console/test_every_page.py tests/console/test_many_tables.py
 	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
 	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
+
+SEEDS ?= 1-30
+SIZE ?= --full-size
+soak: install
+	$(PYTEST) tests/soak --seeds=$(SEEDS) $(SIZE) $(ARGS)
 
 guards: install chromium
 	$(BIN)/python -m tests.guards $(ARGS)

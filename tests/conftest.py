@@ -2,6 +2,7 @@
 
 import gc
 import os
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.request import getproxies
@@ -26,6 +27,7 @@ os.environ["no_proxy"] = f"127.0.0.1,{getproxies().get('no', '')}".rstrip(",")
 def pytest_addoption(parser):
     parser.addoption("--postgresql", type=int, default=DEFAULT_VERSION, help="the source's major version")
     parser.addoption("--full-size", action="store_true", help="run workloads at their full size")
+    parser.addoption("--seeds", default="1", help="the soak's seeds, such as 7 or 1-30 or 2,9")
     parser.addoption("--screenshots", type=Path, help="a folder for pictures of the console's pages")
 
 
@@ -37,12 +39,24 @@ def pytest_generate_tests(metafunc):
     if "staleness" in metafunc.fixturenames:
         cases = {"stale": 1} | ({"fresh": 0} if metafunc.config.getoption("--full-size") else {})
         metafunc.parametrize("staleness", cases.values(), ids=cases)
+    if "seed" in metafunc.fixturenames and metafunc.definition.path.parent.name == "soak":
+        spans = [part.split("-") for part in metafunc.config.getoption("--seeds").split(",")]
+        seeds = [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
+        metafunc.parametrize("seed", seeds, ids=[f"seed {seed}" for seed in seeds])
+
+
+def pytest_terminal_summary(terminalreporter):
+    runs = [dict(report.user_properties).get("soak") for report in terminalreporter.stats.get("passed", ())]
+    if runs := list(filter(None, runs)):
+        terminalreporter.section(f"soak: {len(runs)} seeds ended equal")
+        for kind, times in sorted(sum(map(Counter, runs), Counter()).items()):
+            terminalreporter.line(f"{times:5} {kind}")
 
 
 def pytest_collection_modifyitems(items):
     # A process that runs out takes tests from the end of another's share. So only one starts tests/control's cluster,
     # and no long test begins last.
-    first = {"control": 0, "workloads": 1, "cluster": 2}
+    first = {"control": 0, "soak": 1, "workloads": 1, "cluster": 2}
     items.sort(key=lambda item: first.get(item.path.parent.name, len(first)))
 
 

@@ -107,8 +107,15 @@ class BackfillStore(WritingStore):
         self._change(chunk, lambda session, stored: chunks.retry_later(session, stored, problem))
 
     def fail(self, chunk: ClaimedChunk, problem: Problem, *, resumable: bool) -> None:
-        logger.warning("backfill failed", object=chunk.table.name, code=problem.code, cause=problem.message)
-        self._change(chunk, lambda session, stored: chunks.fail(session, stored, problem, resumable=resumable))
+        def change(session: Session, stored: Chunk) -> None:
+            if self._pipeline.stream(session).run != self._pipeline.run:
+                # The settings under which it failed may be out of date.
+                chunks.put_back(session, stored)
+            else:
+                logger.warning("backfill failed", object=chunk.table.name, code=problem.code, cause=problem.message)
+                chunks.fail(session, stored, problem, resumable=resumable)
+
+        self._change(chunk, change)
 
     def start_over(self, chunk: ClaimedChunk) -> None:
         logger.warning("what was read so far no longer holds, so it starts over", object=chunk.table.name)

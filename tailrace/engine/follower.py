@@ -89,6 +89,8 @@ class Follower:
         wanted: Json,
         standing: Standing | None,
         changes: Sequence[Change],
+        *,
+        alters: bool = True,
     ) -> Json:
         """`wanted` is the old placement with today's settings. Returns the new one."""
         destination, healing = self._destination, self.healing(changes, after)
@@ -104,8 +106,8 @@ class Follower:
                 placement = self.rename(planned)
             except ObjectError:
                 kept = destination.standing(before, after, wanted, may_rename=False)
-                return self.adopt(before, after, old, wanted, kept, ())
-        if placement != old or _comments(after) != _comments(before) or before.key != after.key:
+                return self.adopt(before, after, old, wanted, kept, (), alters=alters)
+        if alters and (placement != old or _comments(after) != _comments(before) or before.key != after.key):
             destination.alter_table(before, after, old, planned)
         self._store.save_schema(after, placement, healing)
         return placement

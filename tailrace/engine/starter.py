@@ -63,7 +63,9 @@ class Starter:
             self._store.heal(known.name, Healing(changes))
             table, placement = table.without_past(), standing.placement
         elif not is_followed:
-            placement = self._follower.adopt(before, table, known.placement, placement, standing, changes)
+            # A table that someone has made anew is not ours to alter before it is claimed.
+            old, alters = known.placement, standing.is_claimed
+            placement = self._follower.adopt(before, table, old, placement, standing, changes, alters=alters)
         if rebuilds:
             placement = self._destination.begin_rebuild(table, placement, _size(item))
         is_empty, can_sweep = rebuilds or not standing.exists, self._destination.policy(known.name).can_sweep(table)

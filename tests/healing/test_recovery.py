@@ -76,7 +76,7 @@ def test_a_slot_that_the_server_invalidated_is_recovered_from_unasked(new_rig, o
 
 def test_a_recovery_goes_on_from_where_it_is_told_to(rig):
     rig.sql(TABLE)
-    rig.run()
+    rig.run(target=rig.target(timeout_seconds=1))
     assert rig.recover()["missing"] is None
     rig.pause()
     rig.sql("DELETE FROM t WHERE id = 1")

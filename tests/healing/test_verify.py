@@ -127,15 +127,15 @@ def test_a_verification_outlasts_a_kill_a_truncate_and_the_loss_of_its_query(rig
     rig.run(backfill={"chunk_rows": 10, "max_tasks": 1}, target=rig.target(timeout_seconds=1))
     rig.faults(max_response_bytes=1000)
     with ThreadPoolExecutor() as pool:
-        with rig.tailrace.holding("verify_before_read", passes=2):
+        with rig.tailrace.holding("verify_before_read"):
             verifying = pool.submit(rig.verify)
-            rig.tailrace.reached("verify_before_read")
+            holder = rig.tailrace.reached("verify_before_read")
             rig.sql("TRUNCATE t; INSERT INTO t SELECT generate_series(1, 30)")
             eventually(lambda: rig.events(kind="truncated"))
-        with rig.tailrace.holding("verify_before_read", passes=2):
-            holder = rig.tailrace.reached("verify_before_read")
-            rig.bigquery.http.post("/sandbox/expire-results", json={"dataset": rig.name}).raise_for_status()
             rig.tailrace.kill(holder)
+        with rig.tailrace.holding("verify_before_read"):
+            rig.tailrace.reached("verify_before_read")
+            rig.bigquery.http.post("/sandbox/expire-results", json={"dataset": rig.name}).raise_for_status()
     found = verifying.result()["t"]
     assert (found["state"], found["source_rows"], found["destination_rows"]) == ("equal", 30, 30)
 

@@ -118,8 +118,11 @@ class Server(TailraceService):
 
     def reached(self, point):
         """Waits until a process is killed or held there, and returns its id."""
+        return int(eventually(lambda: self.has_reached(point)))
+
+    def has_reached(self, point):
         mark = self._failpoints / f"{point}.reached"
-        return int(eventually(lambda: mark.exists() and mark.read_text()))
+        return mark.exists() and mark.read_text()
 
     def clear_failpoints(self):
         for file in self._failpoints.iterdir():

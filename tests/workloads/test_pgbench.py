@@ -63,6 +63,20 @@ def test_pgbench_ends_equal_to_its_source(rig, scale):
 
 
 @pytest.mark.timeout(900)
+def test_a_verification_under_pgbench_raises_no_false_alarm(stale_rig, scale, thinning, full_size):
+    rig = stale_rig
+    initialize(rig, scale, thinning)
+    with writing(rig, rate=50 * scale):
+        rig.start(include=[f"public.{table}" for table in KEYED], backfill={"chunk_rows": 50_000 // thinning})
+        rig.wait(timeout=600)
+        for _ in range(5 if full_size else 1):
+            found = rig.verify()
+            assert [found[table]["state"] for table in KEYED] == ["equal"] * 3
+            assert found["pgbench_tellers"]["changing_rows"] > 0
+    rig.assert_equal()
+
+
+@pytest.mark.timeout(900)
 def test_pgbench_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrace, scale, thinning):
     rig = new_rig(tailrace=own_tailrace(lease_seconds=3))
     initialize(rig, scale, thinning)
