@@ -11,12 +11,15 @@ from tailrace.cli.local_bigquery import local_bigquery
 from tailrace.cli.remote import (
     access,
     alerts,
+    approvals,
     connections,
     dead_letters,
     login,
     manifest,
     objects,
+    recovery,
     streams,
+    verifications,
     waiting,
     workers,
 )
@@ -60,6 +63,7 @@ def _add(panel: str, *commands: Callable[..., None] | typer.Typer) -> None:
 
 _add("Replicate", over_api(manifest.apply), over_api(manifest.export), over_api(waiting.wait), over_api(selftest))
 _add("Replicate", connections.app, streams.app, objects.app, dead_letters.app, alerts.app, alerts.channels, workers.app)
+_add("Check and mend", over_api(verifications.verify), over_api(recovery.recover), verifications.app, approvals.app)
 _add("Access", over_api(login.setup), over_api(login.login), over_api(login.logout), over_api(login.whoami))
 _add("Access", over_api(login.password), over_api(access.audit), access.users, access.tokens)
 _add("Run a server", serve.serve, serve.api, serve.worker, serve.scheduler, serve.ready)

@@ -1,7 +1,9 @@
 """The API, as the CLI calls it."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -71,11 +73,13 @@ class Client:
 
     def items(self, route: str, limit: int | None = None, **parameters: Any) -> list[Any]:
         """From every page, up to `limit`."""
-        found: list[Any] = []
+        return list(islice(self.each(route, min(_LONGEST_PAGE, limit or _LONGEST_PAGE), **parameters), limit))
+
+    def each(self, route: str, page_size: int = _LONGEST_PAGE, **parameters: Any) -> Iterator[Any]:
+        """A page is only asked for when it is reached."""
         cursor = None
         while True:
-            size = _LONGEST_PAGE if limit is None else min(_LONGEST_PAGE, limit - len(found))
-            page = self.get(route, limit=size, cursor=cursor, **parameters)
-            found += page["items"]
-            if not (cursor := page["next"]) or len(found) == limit:
-                return found
+            page = self.get(route, limit=page_size, cursor=cursor, **parameters)
+            yield from page["items"]
+            if not (cursor := page["next"]):
+                return

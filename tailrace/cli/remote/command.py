@@ -12,13 +12,14 @@ from tailrace.cli.failure import Exit
 from tailrace.cli.remote import credentials
 from tailrace.cli.remote.client import Client
 from tailrace.cli.remote.errors import CommandError, local_error
-from tailrace.cli.remote.output import Json, Output
+from tailrace.cli.remote.output import Json, Output, plain
 
 Url = Annotated[str | None, typer.Option("--url", help="The server.", show_default="TAILRACE_URL, or the last login")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Search = Annotated[str | None, typer.Option(help="Part of the name.")]
 Sort = Annotated[str | None, typer.Option(help="A field; a leading - reverses the order.")]
+OfObject = Annotated[str | None, typer.Option("--object", help="Only this table's.")]
 Limit = Annotated[int, typer.Option(min=1, help="How many, from the latest.")]
 
 
@@ -37,7 +38,7 @@ class Remote(Output):
             return
         if not sys.stdin.isatty():
             raise local_error("not_confirmed", f"{question} There is no terminal to ask on.", "Add --yes.")
-        typer.confirm(question, abort=True, err=True)
+        typer.confirm(plain(question).plain, abort=True, err=True)
 
     def delete(self, route: str, question: str, sentence: str, *, yes: bool) -> None:
         """It is looked up first, so that nobody is asked about what does not exist."""

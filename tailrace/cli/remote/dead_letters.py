@@ -8,14 +8,13 @@ from typer import Argument, Option
 from tailrace.cli.failure import Exit
 from tailrace.cli.remote import fields
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Group, Remote, Yes
+from tailrace.cli.remote.command import Group, OfObject, Remote, Yes
 from tailrace.cli.remote.output import Json, moment
 from tailrace.core.phrases import counted
 
 app = Group("dead-letters", "Rows that the destination would not take.")
 
 Ids = Annotated[list[int] | None, Argument(help="As `list` shows them.", show_default="all")]
-OfObject = Annotated[str | None, Option("--object", help="Only this table's.")]
 
 
 @app.verb("list")

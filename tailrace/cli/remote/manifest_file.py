@@ -20,7 +20,8 @@ _DEEPEST = 16
 _MOST_VALUES = 200_000
 _VARIABLE = re.compile(r"\$(\$?)\{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\})?")
 # With their entries commented out these mean what they would if absent. An empty `include` would mean every table.
-_MAY_BE_BLANK = {*KINDS, "exclude", "exclude_columns", "tables", "backfill", "alerts", "source_options"}
+_SECTIONS = ("backfill", "alerts", "source_options", "policies", "recovery", "verify", "approvals")
+_MAY_BE_BLANK = {*KINDS, *_SECTIONS, "exclude", "exclude_columns", "tables"}
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _QUOTE_IT = 'Put a value that has any of * { } : # @ in quotes, as in "*.*" and "{table}". Indent with spaces.'
 _FILL_IT = 'Give it one, or remove it. A value that begins with # or { goes in quotes, as in "{table}".'

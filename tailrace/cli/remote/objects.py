@@ -1,5 +1,6 @@
 """`tailrace objects`."""
 
+import shlex
 from operator import itemgetter
 from typing import Annotated
 
@@ -7,16 +8,20 @@ import typer
 from typer import Argument, Option
 
 from tailrace.cli.failure import Exit
-from tailrace.cli.remote import fields
+from tailrace.cli.remote import approvals, fields
 from tailrace.cli.remote.client import path
 from tailrace.cli.remote.command import Group, Remote, Search, Sort, Yes
+from tailrace.cli.remote.errors import CommandError, local_error
 from tailrace.cli.remote.fields import Sets, Unsets
 from tailrace.cli.remote.output import Columns, Json, Output, duration, moment, number, state
+from tailrace.core.phrases import counted
 
 app = Group("objects", "A stream's tables, and their backfills.")
 
 Patterns = Annotated[list[str] | None, Argument(help="schema.table, where * matches anything.", show_default="all")]
 BackfillStates = Annotated[list[str] | None, Option("--backfill-state", help="Only those in this state; repeat it.")]
+
+_MOST_WARNINGS = 20
 
 
 def backfill_columns(output: Output) -> Columns:
@@ -41,7 +46,7 @@ def list_objects(
     search: Search = None,
     states: Annotated[list[str] | None, Option("--state")] = None,
     backfill_states: BackfillStates = None,
-    problems: Annotated[bool, Option("--problems", help="Only those with an error or dead letters.")] = False,
+    problems: Annotated[bool, Option("--problems", help="Only those that need a person, or differ.")] = False,
     sort: Sort = None,
 ) -> None:
     """List them, each with its backfill's progress."""
@@ -55,10 +60,11 @@ def list_objects(
         **backfill_columns(remote),
         "Changes": lambda each: number(each["changes"]),
         "Dead letters": lambda each: number(each["dead_letters"] or None),
+        "Last equal": lambda each: moment(each["last_equal_at"]),
     }
     remote.listing(found, columns, "No objects. They appear once the stream has started.")
-    causes = [cause for each in found if (cause := each["backfill"]["error"] or each["error"])]
-    remote.problems(causes, remote.err)
+    if not remote.as_json:
+        _print_troubles(remote, stream, found)
 
 
 @app.verb("show")
@@ -69,9 +75,10 @@ def show(remote: Remote, stream: str, name: str) -> None:
 
 @app.verb("chunks")
 def chunks(remote: Remote, stream: str, name: str) -> None:
-    """List the parts of one's backfill."""
+    """List the parts of one's backfill, and its sweeps."""
     columns = {
         "Id": lambda each: each["id"],
+        "Kind": lambda each: each["kind"],
         "State": lambda each: state(each["state"]),
         "Rows": lambda each: number(each["rows"]),
         "Attempts": lambda each: each["attempts"],
@@ -107,15 +114,61 @@ def preview(remote: Remote, stream: str, name: str, limit: Annotated[int, Option
 
 
 @app.verb("start-backfill")
-def start_backfill(remote: Remote, stream: str, names: Patterns = None, backfill_states: BackfillStates = None) -> None:
+def start_backfill(
+    remote: Remote,
+    stream: str,
+    names: Patterns = None,
+    backfill_states: BackfillStates = None,
+    where: Annotated[str | None, Option(help="Copy only one table's rows that meet this, and sweep nothing.")] = None,
+) -> None:
     """Start backfills. With no names, those that are not started, stopped or failed."""
-    _in_bulk(remote, stream, "start", fields.given(objects=names, backfill_states=backfill_states))
+    if where is None:
+        _in_bulk(remote, stream, "start", fields.given(objects=names, backfill_states=backfill_states))
+        return
+    if not names or len(names) > 1 or backfill_states:
+        raise local_error("invalid_request", "--where is for one table.", "Name just one, with no --backfill-state.")
+    started = remote.api.call(
+        "POST", path("streams", stream, "objects", names[0], "backfill", "start"), {"where": where}
+    )
+    remote.done(started, f"Started a backfill of the rows of {names[0]} where {where}.")
 
 
 @app.verb("stop-backfill")
 def stop_backfill(remote: Remote, stream: str, names: Patterns = None, backfill_states: BackfillStates = None) -> None:
     """Stop backfills. Finished chunks are kept, and changes go on flowing."""
     _in_bulk(remote, stream, "stop", fields.given(objects=names, backfill_states=backfill_states))
+
+
+@app.verb("pause")
+def pause(
+    remote: Remote,
+    stream: str,
+    name: str,
+    accept_gap: Annotated[
+        bool, Option("--accept-gap", help="For an appended table, whose history gets a gap.")
+    ] = False,
+) -> None:
+    """Skip one's changes while the others flow. Resuming it takes a backfill."""
+    try:
+        paused = remote.api.call("POST", path("streams", stream, "objects", name, "pause"), {"accept_gap": accept_gap})
+    except CommandError as error:
+        error.document["fix"] = error.document["fix"].replace("set accept_gap", "add --accept-gap")
+        raise
+    remote.done(paused, f"{name} is paused. Its changes are skipped, and resuming it takes a backfill.")
+
+
+@app.verb("resume")
+def resume(remote: Remote, stream: str, name: str) -> None:
+    """Bring back one that is paused or parked, or that has stopped its stream."""
+    resumed = remote.api.call("POST", path("streams", stream, "objects", name, "resume"))
+    remote.done(resumed, f"Resumed {name}. Follow it: tailrace wait {stream}")
+
+
+@app.verb("rebuild")
+def rebuild(remote: Remote, stream: str, name: str) -> None:
+    """Fill a new table, with today's partitioning, and put a view of it under the old name."""
+    asked = remote.api.call("POST", path("streams", stream, "objects", name, "rebuild"))
+    remote.done(asked, f"{name} is to be rebuilt in a new table. Follow it: tailrace wait {stream}")
 
 
 @app.verb("update")
@@ -130,6 +183,31 @@ def remove(remote: Remote, stream: str, name: str, yes: Yes = False) -> None:
     """Add one to the stream's `exclude`. Its destination table stays."""
     question = f"Stop copying {name}? To come back, it will need a new backfill."
     remote.delete(path("streams", stream, "objects", name), question, f"Removed {name} from stream {stream}.", yes=yes)
+
+
+def _print_troubles(remote: Remote, stream: str, found: list[Json]) -> None:
+    causes = [cause for each in found for cause in _errors_of(stream, each)]
+    if waiting := {each["name"] for each in found if each["approval_id"]}:
+        pending = remote.api.items("/approvals", stream=stream, state="pending", sort="id")
+        causes += [approvals.as_problem(each) for each in pending if each["object"] in waiting]
+    # Every table of a large stream may have the same warning, which must not push a dropped table's out of sight.
+    warnings = [
+        warning | {"object": each["name"]}
+        for each in sorted(found, key=lambda each: each["state"] == "flowing")
+        for warning in each["warnings"]
+    ]
+    remote.problems([*causes, *warnings[:_MOST_WARNINGS]], remote.err)
+    if rest := len(warnings[_MOST_WARNINGS:]):
+        remote.note(f"And {counted(rest, 'more warning')}. Narrow the list with --search, or see all with --json.")
+
+
+def _errors_of(stream: str, item: Json) -> list[Json]:
+    causes = [item["backfill"]["error"] or item["error"], item["sweep_error"]]
+    if item["verification_state"] == "different":
+        message = "Its last verification found rows that differ from the source."
+        fix = f"Run `tailrace verify {stream} {shlex.quote(item['name'])} --repair`."
+        causes.append({"severity": "error", "object": item["name"], "message": message, "fix": fix, "sql": None})
+    return list(filter(None, causes))
 
 
 def _in_bulk(remote: Remote, stream: str, action: str, choice: Json) -> None:

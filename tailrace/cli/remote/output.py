@@ -22,6 +22,9 @@ _STYLES = {
     **dict.fromkeys(("running", "flowing", "completed", "resolved", "ready", "done"), "green"),
     **dict.fromkeys(("starting", "draining", "paused", "stopped", "left_out", "unsupported", "warning"), "yellow"),
     **dict.fromkeys(("failed", "failed_permanently", "parked", "firing", "silent", "denied", "error"), "red"),
+    **dict.fromkeys(("equal", "repaired", "approved", "recovered", "rebuilt"), "green"),
+    **dict.fromkeys(("healing", "dropped", "repairing", "cancelled", "held", "declined", "approval_needed"), "yellow"),
+    **dict.fromkeys(("different", "gap_found", "verification_failed"), "red"),
 }
 _UNWRAPPED = 100_000
 

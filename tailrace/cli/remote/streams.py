@@ -7,15 +7,16 @@ import typer
 from typer import Option
 
 from tailrace.cli.failure import Exit
-from tailrace.cli.remote import fields, waiting
+from tailrace.cli.remote import fields, recovery, waiting
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Group, Limit, Remote, Search, Sort, Yes
+from tailrace.cli.remote.command import Group, Limit, OfObject, Remote, Search, Sort, Yes
 from tailrace.cli.remote.fields import Sets, Unsets
-from tailrace.cli.remote.output import Json, duration, moment, number, size, state, table
+from tailrace.cli.remote.output import Columns, Json, duration, moment, number, size, state, table
 from tailrace.core.phrases import some_of
 
 app = Group("streams", "What is copied, from where, to where.")
 app.verb("wait")(waiting.wait)
+app.verb("recover")(recovery.recover)
 
 Include = Annotated[list[str] | None, Option(help="schema.table, where * matches anything; repeat it.")]
 Exclude = Annotated[list[str] | None, Option(help="Like --include.")]
@@ -24,6 +25,14 @@ NoBackfill = Annotated[bool, Option("--no-backfill", help="Copy only changes. Fo
 
 _POLL_SECONDS = 0.2
 _MOST_NAMED = 20
+_SCHEMA_EVENTS = ("schema_changed", "truncated", "healing", "swept", "rebuilt")
+_EVENT_COLUMNS: Columns = {
+    "At": lambda each: moment(each["at"]),
+    "Event": lambda each: state(each["kind"]),
+    "Object": lambda each: each["object"],
+    "By": lambda each: each["actor"],
+    "Message": lambda each: each["message"],
+}
 
 
 @app.verb("list")
@@ -185,19 +194,20 @@ def events(
     remote: Remote,
     name: str,
     kind: Annotated[list[str] | None, Option()] = None,
-    object: Annotated[str | None, Option(help="A table's name.")] = None,
+    object: OfObject = None,
     limit: Limit = 50,
 ) -> None:
     """Show what has happened to it."""
-    columns = {
-        "At": lambda each: moment(each["at"]),
-        "Event": lambda each: state(each["kind"]),
-        "Object": lambda each: each["object"],
-        "By": lambda each: each["actor"],
-        "Message": lambda each: each["message"],
-    }
     found = remote.api.items(path("streams", name, "events"), limit, kind=kind, object=object)
-    remote.listing(found[::-1], columns, "No events.")
+    remote.listing(found[::-1], _EVENT_COLUMNS, "No events.")
+
+
+@app.verb("schema-history")
+def schema_history(remote: Remote, name: str, object: OfObject = None, limit: Limit = 50) -> None:
+    """Show how its tables were altered, truncated or dropped, and what was done about it."""
+    found = remote.api.items(path("streams", name, "events"), limit, kind=_SCHEMA_EVENTS, object=object)
+    columns = {title: cell for title, cell in _EVENT_COLUMNS.items() if title != "By"}
+    remote.listing(found[::-1], columns, "No schema changes.")
 
 
 @app.verb("history")
