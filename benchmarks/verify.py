@@ -84,11 +84,19 @@ class Bench:
         return self._measure(work)
 
     def verify(self) -> tuple[Result, dict]:
-        found = []
-        result = self._measure(
-            lambda: found.extend(self._post(f"/streams/orders/verify?timeout={_LONGEST_SECONDS}")["items"])
-        )
-        return result, found[0]
+        found = {}
+
+        def work() -> None:
+            found.update(self._post("/streams/orders/verify")["items"][0])
+            path, deadline = f"/streams/orders/verifications/{found['id']}", time.monotonic() + _LONGEST_SECONDS
+            while not found["finished_at"] and time.monotonic() < deadline:
+                before = found["holdup"]
+                found.update(self._tailrace.http.get(f"/api/v1{path}?timeout=10").raise_for_status().json())
+                # A step that fails is retried without end, which would otherwise look like slowness.
+                if found["holdup"] not in (None, before):
+                    print(f"  held up: {found['holdup']}", flush=True)
+
+        return self._measure(work), found
 
     def _measure(self, work: Callable[[], None]) -> Result:
         scans = self._scans()
