@@ -66,7 +66,7 @@ def _print_choices(remote: Remote, stream: str, choices: Json) -> None:
         at_checkpoint = "Nothing is skipped, if this is the same log. Every object is verified." if gap else ""
     else:
         at_checkpoint = "Refused: the source no longer offers the log from there."
-    skips = f"Changes since {checkpoint} are missing, and every object is backfilled."
+    skips = f"Any changes since {checkpoint} are skipped, and every object is backfilled."
     rows = [
         (Start.CHECKPOINT, checkpoint, at_checkpoint or "Nothing is skipped."),
         (Start.NEXT_AVAILABLE, following or choices["latest"], skips if gap else "Nothing is skipped."),
