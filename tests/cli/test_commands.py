@@ -52,8 +52,9 @@ def test_a_stream_from_a_pasted_url_to_its_deletion(rig, cli):
     assert "is paused" in cli("streams", "pause", name).stdout
     assert cli("streams", "list", "--search", name).stdout.splitlines()[1].split()[:2] == [name, "paused"]
     cli("streams", "resume", name)
-    rig.sql("TRUNCATE t")
-    assert "public.t: The table was truncated" in cli("wait", name, exits=8).stderr
+    cli("streams", "update", name, "--set", "policies.on_schema_change=park")
+    rig.sql("ALTER TABLE t ADD added int")
+    assert "public.t: Column added was added" in cli("wait", name, exits=8).stderr
     troubled = cli("objects", "list", name, "--problems", "--json").json()["items"]
     assert [each["name"] for each in troubled] == ["public.out", "public.t"]
     assert "object_parked" in cli("streams", "events", name, "--object", "public.t").stdout
