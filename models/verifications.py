@@ -1,7 +1,6 @@
 """Every change of a verification's state."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
@@ -10,9 +9,8 @@ from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
 from tailrace.core.healing import ApprovalKind, Question, Remedy
 from tailrace.core.phrases import counted, size
-from tailrace.core.schema import Json
-from tailrace.core.verification import MOST_DIFFERENCES, DifferenceKind, Digests, Suspect
-from tailrace.models import approvals, backfill_states, events, notices, stream_states
+from tailrace.core.verification import MOST_DIFFERENCES, DifferenceKind, Digests
+from tailrace.models import approvals, backfill_states, differences, events, notices, stream_states
 from tailrace.models.database import now
 from tailrace.models.events import session_of
 from tailrace.models.tables import (
@@ -128,24 +126,6 @@ def save_digests(session: Session, runs: Sequence[Digests]) -> None:
         session.connection().execute(insert(StoredDigests), rows)
 
 
-def save_suspects(found: Verification, suspects: Sequence[Suspect], seal: Callable[[Json], str]) -> None:
-    session = session_of(found)
-    stored = {each.key_hash: each for each in open_differences(found)} if suspects else {}
-    for suspect in suspects:
-        if (row := stored.get(key_hash := f"{suspect.key_hash:016x}")) is None:
-            session.add(row := Difference(verification_id=found.id, key_hash=key_hash, key=suspect.key))
-            stored[key_hash] = row
-        if suspect.source_key and row.sealed_source_key is None:
-            row.sealed_source_key = seal(suspect.source_key)
-        row.rechecked_kind = suspect.kind
-        if row.kind is None:
-            row.columns = list(suspect.columns)
-
-
-def open_differences(found: Verification) -> Sequence[Difference]:
-    return session_of(found).scalars(select(Difference).filter_by(verification_id=found.id, is_repaired=False)).all()
-
-
 def advance(found: Verification) -> None:
     """After one of its chunks has ended. Each stage begins with a barrier."""
     session = session_of(found)
@@ -157,17 +137,8 @@ def advance(found: Verification) -> None:
 
 
 def conclude(found: Verification, changing: Sequence[int]) -> None:
-    session, is_after_repair = session_of(found), found.state is VerificationState.REPAIRING
-    has_changed, kinds = {f"{key_hash:016x}" for key_hash in changing}, Counter[str]()
-    for row in open_differences(found):
-        if row.rechecked_kind and row.key_hash not in has_changed:
-            row.kind = row.kind or row.rechecked_kind
-            kinds[row.rechecked_kind] += 1
-        elif is_after_repair:
-            row.is_repaired, found.repaired = True, found.repaired + 1
-        else:
-            found.changing_rows += bool(row.rechecked_kind)
-            session.delete(row)
+    is_after_repair = found.state is VerificationState.REPAIRING
+    kinds = differences.settle(found, changing, is_after_repair=is_after_repair)
     if is_after_repair:
         end(found, VerificationState.DIFFERENT if kinds else VerificationState.REPAIRED)
         return

@@ -15,7 +15,7 @@ from tailrace.core.schema import Json, TableSchema
 from tailrace.core.state import Tally
 from tailrace.core.verification import Digests, Findings, Side, Suspect, VerificationFacts, Watch
 from tailrace.engine.attempt import InterruptionError
-from tailrace.models import approvals, chunks, leases, sweeps, verifications
+from tailrace.models import approvals, chunks, differences, leases, sweeps, verifications
 from tailrace.models.tables import Chunk, ChunkState, StoredDigests, StreamObject, Verification
 from tailrace.workers.writing_store import WritingStore
 
@@ -194,18 +194,22 @@ class BackfillStore(WritingStore):
 
     def suspects(self, chunk: ClaimedChunk) -> list[Suspect]:
         with self._database.read() as session:
-            rows = verifications.open_differences(self._verification(session, chunk))
+            rows = differences.still_open(self._verification(session, chunk))
         keys = (self._vault.open(row.sealed_source_key) if row.sealed_source_key else None for row in rows)
         return [Suspect(int(row.key_hash, 16), row.key, key) for row, key in zip(rows, keys, strict=True)]
 
     def finish_step(self, chunk: ClaimedChunk, findings: Findings, done: Tally, outcome: Outcome) -> None:
+        sealed_keys = {
+            each.key_hash: self._vault.seal(each.source_key) for each in findings.suspects if each.source_key
+        }
+
         def change(session: Session, stored: Chunk) -> None:
             found = verifications.of(stored)
             self._apply(session, outcome)
             for name, count in findings.counts.items():
                 setattr(found, name, count + (0 if name == "estimated_rows" else getattr(found, name)))
             verifications.save_digests(session, findings.digests)
-            verifications.save_suspects(found, findings.suspects, self._vault.seal)
+            differences.save(found, findings.suspects, sealed_keys)
             for state, steps in ((ChunkState.PENDING, findings.steps), (ChunkState.WAITING, findings.later_steps)):
                 for step in steps:
                     session.add(

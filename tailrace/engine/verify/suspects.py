@@ -51,9 +51,9 @@ def recheck(attempt: Attempt) -> Findings:
         here, there = ours.get(suspect.key_hash), theirs.get(suspect.key_hash)
         if here is None or there is None:
             kind = None if here is there else DifferenceKind.EXTRA if here is None else DifferenceKind.MISSING
-            return replace(suspect, kind=kind, columns=())
+            return Suspect(suspect.key_hash, suspect.key, None, kind)
         columns = tuple(names[place] for place in np.flatnonzero(here != there))
-        return replace(suspect, kind=DifferenceKind.DIFFERENT if columns else None, columns=columns)
+        return Suspect(suspect.key_hash, suspect.key, None, DifferenceKind.DIFFERENT if columns else None, columns)
 
     return Findings(suspects=list(map(judged, suspects)), later_steps=[{"step": "conclude"}])
 
