@@ -1,5 +1,6 @@
 """Building blocks of the settings that users type."""
 
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, get_args
@@ -7,6 +8,7 @@ from typing import Annotated, Any, ClassVar, get_args
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SecretStr,
@@ -22,6 +24,7 @@ from tailrace.core.forms import Section
 
 _MOST_UNKNOWN_FIELDS = 20
 _LONGEST_NAME = 100
+_SIZE = re.compile(r"\s*(\d{1,20}\s*b?|\d{0,20}\.?\d{1,20}\s*[kmgtp]i?b)\s*", re.IGNORECASE | re.ASCII)
 
 
 class Config(BaseModel):
@@ -109,7 +112,15 @@ def in_words(rule: str) -> WrapValidator:
     return WrapValidator(check)
 
 
+def _whole_size(given: object) -> object:
+    """Pydantic would read 50,000 as 50."""
+    if isinstance(given, str) and not _SIZE.fullmatch(given):
+        raise ValueError("must be a number of bytes, or a size such as 500MB or 1.5 GiB, with no commas")
+    return given
+
+
 Storable = AfterValidator(_storable)
+WholeSize = BeforeValidator(_whole_size)
 Name = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"),

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import ByteSize, Field
 
-from tailrace.core.config import Config
+from tailrace.core.config import Config, WholeSize
 from tailrace.core.forms import explained
 
-Size = Annotated[ByteSize, Field(ge=0, le=1 << 60)]
+Size = Annotated[ByteSize, Field(ge=0, le=1 << 60), WholeSize]
 
 
 class Policies(Config):

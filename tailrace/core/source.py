@@ -136,6 +136,9 @@ class Source(Protocol):
     def locate(self, text: str) -> Position:
         """The position that a user has named for a first start. Raises unless the log can be read from there."""
 
+    def measure(self, table: TableSchema) -> int:
+        """Its bytes, for a table whose statistics give none. This may wait for a lock."""
+
     def check_past(self, tables: Sequence[TableSchema]) -> list[Problem]:
         """For a first start with no backfill: the tables whose DDL may be newer than log that is still to be read."""
 

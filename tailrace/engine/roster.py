@@ -269,6 +269,8 @@ class Roster:
         if name in self._awaiting_barrier or known.halt is Halt.PAUSED or not (is_starting or known.repair_requested):
             return None
         self._store.check_lease()
+        if known.remedy and not known.remedy.is_asked and item.found.size_bytes is None:
+            item = replace(item, found=replace(item.found, size_bytes=self._source.measure(item.table)))
         try:
             if not is_starting:
                 switch: Switch | None = self._starter.repair(known)

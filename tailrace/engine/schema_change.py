@@ -53,9 +53,9 @@ def settings_left_behind(before: TableSchema, after: TableSchema, mapping: Table
         new = now.get(number, old)
         if (old in named and new not in named) or (old in private and new not in private):
             message = f"Column {old} was renamed to {new}, and the table's settings still name {old}."
-            return Problem(code="mapping_outdated", message=message, fix="Give its new name in `tables`.").then(
-                COPY_AGAIN
-            )
+            lead = f"{old} was masked or excluded: give" if old in private else "Give"
+            fix = f"{lead} its new name in `tables`."
+            return Problem(code="mapping_outdated", message=message, fix=fix).then(COPY_AGAIN)
     return None
 
 

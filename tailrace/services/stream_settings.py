@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ByteSize, Field, WithJsonSchema, model_vali
 
 from tailrace.core.config import Config, Name, Text
 from tailrace.core.mapping import TableMapping
-from tailrace.core.policies import ApprovalLimits, Policies, RecoveryPolicy, VerifySchedule
+from tailrace.core.policies import ApprovalLimits, Policies, RecoveryPolicy, Size, VerifySchedule
 from tailrace.core.schema import Json
 from tailrace.core.selection import Selection, TablePattern
 from tailrace.registry import DESTINATIONS, SOURCES
@@ -63,7 +63,7 @@ class AlertLimits(Config):
     """0 turns an alert off."""
 
     lag_seconds: int = Field(300, ge=0, le=_YEAR_SECONDS, description="The freshness past which it is lagging.")
-    retained_log_bytes: Annotated[ByteSize, Field(ge=0, le=1 << 60)] = Field(
+    retained_log_bytes: Size = Field(
         ByteSize(10 << 30), description="The log that the source may keep for it. Also as text, such as 50GB."
     )
     failing_seconds: int = Field(60, ge=0, le=_YEAR_SECONDS, description="How long it may retry by itself.")

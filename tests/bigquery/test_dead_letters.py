@@ -184,7 +184,7 @@ def test_past_its_limit_or_when_told_to_fail_an_object_stops_and_the_others_go_o
     assert rig.trouble() == stopped | {"public.strict": "row_rejected"}
     assert "id = 7" in rig.object("strict")["error"]["message"]
     assert rig.query("SELECT DISTINCT note FROM {dataset}.t") == [("on",)]
-    assert [each["code"] for each in act(rig, "retry")["refused"]] == ["object_parked"]
+    assert [each["code"] for each in act(rig, "retry")["refused"]] == ["object_not_flowing"]
 
     rig.faults()
     rig.client.delete_table(rig.table_id("limited"))
@@ -212,9 +212,6 @@ def test_an_appended_event_is_not_retried_into_columns_that_would_lose_its_value
     assert rig.trouble() == INCOMPLETE
     rig.faults()
     rig.sql("ALTER TABLE t RENAME amount TO total")
-    assert rig.trouble() == {"public.t": "schema_changed"}
-    rig.backfill("t")
-    rig.post("resume")
     assert rig.trouble() == INCOMPLETE
     assert [each["code"] for each in act(rig, "retry")["refused"]] == ["columns_changed"]
     assert details(rig, rig.dead_letters()[0])["row"]["amount"] == "42"

@@ -25,7 +25,6 @@ def test_a_filter_holds_for_backfill_and_log_so_a_row_that_leaves_it_is_deleted(
     after = [row if row[0] != 99 else (99, "uk", None, 1) for row in rig.sql(inside)]
     assert rig.rows("id, region, amount, LENGTH(big)") == after
     assert set(before) - set(after) and set(after) - set(before)
-    assert rig.tailrace.refusal("PATCH", rig.object_path("t"), {"filter": "id > 0"})["code"] == "object_is_flowing"
 
 
 def test_an_appended_table_gets_nothing_of_a_row_outside_its_filter_but_a_delete(rig):

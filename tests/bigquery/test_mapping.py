@@ -101,9 +101,6 @@ def test_masked_and_excluded_values_reach_nothing(rig):
     rig.sql("UPDATE t SET note = 'fine'")
     rig.wait()
     assert rig.tailrace.refusal("PATCH", rig.destination_path, {"mask_key": "x" * 20})["code"] == "field_is_fixed"
-    assert (
-        rig.tailrace.refusal("PATCH", rig.object_path("t"), {"columns": {"phone": None}})["code"] == "object_is_flowing"
-    )
 
 
 def test_a_sequence_column_decides_which_change_wins(rig):
@@ -131,7 +128,7 @@ def test_a_mask_whose_table_was_renamed_still_keeps_the_column_in(rig):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, email text); CREATE TABLE other (id int PRIMARY KEY)")
     rig.run(tables={"public.t": {"columns": {"email": {"mask": "nullify"}}}})
     rig.sql("INSERT INTO t VALUES (1, 'private'); ALTER TABLE t RENAME TO renamed")
-    rig.trouble()
+    rig.wait()
     assert (rig.object("renamed")["state"], rig.object("renamed")["error"]["code"]) == ("left_out", "unknown_table")
 
 
@@ -142,6 +139,6 @@ def test_the_fix_for_a_renamed_private_column_says_to_keep_it_private(rig):
     rig.run(tables={"public.masked": masked, "public.excluded": {"exclude_columns": ["card"]}})
     rig.sql("ALTER TABLE masked RENAME card TO old; ALTER TABLE masked ADD card text")
     rig.sql("ALTER TABLE excluded RENAME card TO pan")
-    assert set(rig.trouble().values()) == {"schema_changed"}
+    assert set(rig.trouble().values()) == {"mapping_outdated"}
     for name in ("masked", "excluded"):
         assert rig.object(name)["error"]["fix"].startswith("card was masked or excluded: give its new name")

@@ -122,17 +122,16 @@ def test_raw_mode_has_the_key_and_the_whole_row_in_one_column(rig):
 
 
 def test_changes_that_an_appended_table_skips_are_reported_as_a_gap_in_its_history(rig):
-    rig.sql("CREATE TABLE t (id int PRIMARY KEY, n int, x int); INSERT INTO t VALUES (1, 1), (2, 2)")
-    rig.run(target=rig.target(write_mode="append"))
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, n int, x text); INSERT INTO t VALUES (1, 1), (2, 2)")
+    rig.run(target=rig.target(write_mode="append", on_bad_row="fail"))
     with rig.paused():
         skipped_at = rig.value("SELECT to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS')")
-        rig.sql("DELETE FROM t WHERE id = 2; ALTER TABLE t DROP x; UPDATE t SET n = 11")
-    assert rig.trouble() == {"public.t": "schema_changed"}
-    assert rig.stream()["error"]["fix"].startswith("Set the table's target.existing_rows to keep")
-    rig.tailrace.call("PATCH", rig.object_path("t"), {"target": {"existing_rows": "keep"}})
-    rig.backfill("t")
-    rig.post("resume")
+        rig.sql("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 3); UPDATE t SET n = 11 WHERE id = 1")
+        rig.faults(reject_rows_containing="poison")
+        rig.sql("UPDATE t SET x = 'poison' WHERE id = 3; DELETE FROM t WHERE id = 3")
+    assert rig.trouble() == {"public.t": "row_rejected"}
+    rig.act("t", "resume")
     gap = {each["code"]: each["message"] for each in rig.wait()["warnings"]}["history_gap"]
     start, end = re.findall(r"([-\d]+ [:\d]+) UTC", gap)
-    assert start <= skipped_at <= end and gap.endswith("Column x was dropped.")
+    assert start <= skipped_at <= end
     assert rig.rows("n, id") == [(1, 1), (2, 2), (11, 1)]

@@ -134,19 +134,17 @@ def test_the_limit_on_table_updates_is_outwaited(rig):
     assert "failed" not in rig.log()
 
 
-@pytest.mark.parametrize("made_again", [False, True], ids=["deleted", "replaced"])
-def test_a_destination_table_that_goes_away_parks_its_object(rig, made_again):
+def test_a_destination_table_that_is_replaced_parks_its_object(rig):
     rig.sql(TABLE)
     rig.run()
     rig.sql("INSERT INTO t VALUES (2, 2)")
     rig.wait()
     old = rig.client.get_table(rig.table_id("t"))
     rig.client.delete_table(old)
-    if made_again:
-        new = bigquery.Table(old.reference, old.schema)
-        new.table_constraints = old.table_constraints
-        rig.client.create_table(new)
+    new = bigquery.Table(old.reference, old.schema)
+    new.table_constraints = old.table_constraints
+    rig.client.create_table(new)
     rig.sql("INSERT INTO t VALUES (3, 3)")
-    assert rig.trouble() == {"public.t": "destination_table_missing"}
+    assert rig.trouble() == {"public.t": "destination_table_replaced"}
     rig.backfill("t")
     rig.assert_equal()

@@ -135,7 +135,7 @@ def test_the_history_tells_what_happened_and_who_did_it(rig, sign_in, name):
     rig.post("resume")
     rig.sql("ALTER TABLE t ADD note text")
     rig.wait()
-    rig.sql("TRUNCATE t")
+    rig.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
     rig.trouble()
     rig.patch(exclude=["public.t"])
     rig.wait()
@@ -151,13 +151,13 @@ def test_the_history_tells_what_happened_and_who_did_it(rig, sign_in, name):
         ("paused", None, None),
         ("resumed", admin, None),
         ("running", None, None),
-        ("columns_added", None, "public.t"),
+        ("schema_changed", None, "public.t"),
         ("object_parked", None, "public.t"),
         ("edited", admin, None),
         ("object_removed", None, "public.t"),
         ("running", None, None),
     ]
-    assert [event["code"] for event in rig.events(kind="object_parked", object="public.t")] == ["table_truncated"]
+    assert [event["code"] for event in rig.events(kind="object_parked", object="public.t")] == ["key_lost"]
 
 
 def test_a_failed_stream_retries_by_itself_ever_more_slowly_and_says_so_once(rig):

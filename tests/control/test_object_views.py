@@ -11,7 +11,7 @@ def test_a_summary_adds_up_the_objects_and_a_list_is_entered_anywhere(rig):
     for name in "ab":
         rig.backfill(name)
     rig.wait()
-    rig.sql("TRUNCATE d")
+    rig.sql("ALTER TABLE d DROP CONSTRAINT d_pkey")
     assert list(rig.trouble()) == ["public.d"]
     summary = rig.tailrace.call("GET", f"{rig.path}/summary")
     assert (summary["objects"], summary["objects_with_problems"]) == (4, 1)

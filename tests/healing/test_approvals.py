@@ -9,7 +9,9 @@ TABLE = "CREATE TABLE {0} (id int PRIMARY KEY, n int); INSERT INTO {0} SELECT ge
 def test_work_that_tailrace_starts_on_a_large_table_waits_for_one_approval(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace(watch_seconds=0.3))
     names = ("filled", "unfilled", "rebuilt", "unbuilt")
-    rig.sql("".join(map(TABLE.format, names)))
+    rig.sql("".join(map(TABLE.format, names)).replace("ANALYZE unbuilt;", ""))
+    refusal = rig.tailrace.refusal("POST", "/streams", rig.definition(approvals={"table_bytes": "50,000"}))
+    assert "with no commas" in refusal["detail"]
     rig.run(approvals={"table_bytes": "1kB"})
     for name in names:
         rig.sql(f"ALTER TABLE {name} {'ADD c int DEFAULT 1' if 'fill' in name else 'ALTER n TYPE text'}")

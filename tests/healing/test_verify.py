@@ -160,3 +160,19 @@ def test_a_stream_that_only_backfills_is_verified_and_copied_again(rig):
     rig.backfill("t")
     rig.assert_equal()
     rig.until_state("completed")
+
+
+def test_rows_and_pages_of_over_a_megabyte_are_compared(rig):
+    rig.sql(TABLE.format(3))
+    rig.sql("""UPDATE t SET note = repeat('x', 500000) || ']}, {"f": [é'""")
+    rig.sql("CREATE TABLE huge (id int PRIMARY KEY, note text); INSERT INTO huge VALUES (1, repeat('x', 1500000))")
+    rig.run()
+    assert [(each["state"], each["destination_rows"]) for each in rig.verify().values()] == [("equal", 1), ("equal", 3)]
+
+
+def test_a_wait_for_visibility_says_how_long_queries_may_still_lag(rig):
+    rig.with_stale_reads(600).sql(TABLE.format(3))
+    rig.start()
+    rig.post("wait")
+    refusal = rig.tailrace.refusal("POST", f"{rig.path}/wait", visible=True, timeout=3)
+    assert [(each["code"], each["object"]) for each in refusal["problems"]] == [("not_visible", "public.t")]

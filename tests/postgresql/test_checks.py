@@ -236,7 +236,7 @@ def test_dropping_a_key_takes_the_table_out_of_the_way_of_updates(rig):
     rig.sql(TABLE)
     rig.run()
     rig.sql("ALTER TABLE t DROP CONSTRAINT t_pkey")
-    assert rig.trouble() == {"public.t": "schema_changed"}
+    assert rig.trouble() == {"public.t": "key_lost"}
     assert rig.sql("UPDATE t SET n = 2").rowcount == 1
 
 

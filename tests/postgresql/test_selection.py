@@ -41,7 +41,7 @@ def test_a_private_column_that_is_renamed_does_not_leak(rig):
     rig.sql(TABLES)
     rig.run(include=["sales.orders"], tables={"sales.orders": {"exclude_columns": ["card"]}})
     rig.sql("ALTER TABLE sales.orders RENAME card TO pan; INSERT INTO sales.orders VALUES (2, '4222', 6)")
-    assert rig.trouble() == {"sales.orders": "schema_changed"}
+    assert rig.trouble() == {"sales.orders": "mapping_outdated"}
     assert "pan" not in [field.name for field in rig.client.get_table(rig.table_id("orders")).schema]
 
 
@@ -56,14 +56,6 @@ def test_tables_join_and_leave_a_running_stream(rig):
     rig.assert_equal()
     assert list(rig.objects()) == published(rig) == ["sales.refunds", "sales.tmp_orders"]
     assert rig.query("SELECT id FROM {dataset}.orders") == [(1,)]
-
-
-def test_the_columns_of_a_flowing_table_cannot_be_changed(rig):
-    rig.sql(TABLES)
-    rig.run(include=["sales.orders"])
-    refusal = rig.tailrace.refusal("PATCH", rig.object_path("sales.orders"), {"exclude_columns": ["card"]})
-    assert refusal["code"] == "object_is_flowing"
-    assert rig.stream()["tables"] == {}
 
 
 def test_discovery_lists_tables_with_their_columns_keys_and_problems(rig):

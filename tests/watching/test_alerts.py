@@ -37,7 +37,7 @@ def fill_log(rig, megabytes):
 
 def test_an_alert_repeats_until_it_is_resolved_and_then_says_so_once(rig, hook):
     rig.sql(TABLE)
-    rig.run()
+    rig.run(policies={"on_schema_change": "park"})
     rig.tailrace.call("PATCH", f"/alert-channels/{rig.name}", {"repeat_seconds": 1})
     with rig.paused():
         rig.admin.execute(f"ALTER ROLE {rig.name} NOLOGIN")
@@ -53,7 +53,7 @@ def test_an_alert_repeats_until_it_is_resolved_and_then_says_so_once(rig, hook):
     rig.admin.execute(f"ALTER ROLE {rig.name} LOGIN")
     rig.post("resume")
     assert hook.until("Resolved", "stream_failed")["type"] == "success"
-    rig.sql("TRUNCATE t")
+    rig.sql("ALTER TABLE t ADD c int")
     rig.trouble()
     hook.until("Still firing", "objects_stopped")
     words = [message["title"].split("] ")[1].split(":")[0] for message in hook.messages("stream_failed")]
@@ -150,15 +150,12 @@ def test_a_backfill_that_waits_or_keeps_failing_is_reported_and_has_no_freshness
 
 def test_each_further_table_that_stops_or_is_left_out_is_reported(rig, hook):
     rig.sql(TABLE + 'CREATE TABLE "<b>u" (id int PRIMARY KEY)')
-    rig.run()
+    rig.run(policies={"on_schema_change": "park"})
     for count, table in enumerate(("t", '"<b>u"'), 1):
-        rig.sql(f"TRUNCATE {table}")
+        rig.sql(f"ALTER TABLE {table} ADD c int")
         rig.trouble()
         eventually(lambda count=count: len(hook.messages("objects_stopped")) == count)
-    assert (
-        "Stopped: 2 of its tables. public.<b>u: The table was truncated"
-        in hook.messages("objects_stopped")[1]["message"]
-    )
+    assert "Stopped: 2 of its tables. public.<b>u: Column c was added" in hook.messages("objects_stopped")[1]["message"]
     rig.sql("CREATE UNLOGGED TABLE scratch (n int)")
     rig.trouble()
     assert "public.scratch" in hook.until("Firing", "objects_left_out")["message"]

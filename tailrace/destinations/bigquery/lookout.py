@@ -25,7 +25,9 @@ def lost_tables(
     for name, placement in placements.items():
         by_dataset[f"{placement['project']}.{placement['dataset']}"][name] = placement
     for dataset, placed in by_dataset.items():
-        if (writers := _writers(clients, dataset)) is None:
+        # Those who may not label tables may not list them either.
+        may_list = any(map(ownership.is_labelled, placed.values()))
+        if (writers := _writers(clients, dataset) if may_list else {}) is None:
             continue
         for name, placement in placed.items():
             try:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, ByteSize, Field, model_validator
 
-from tailrace.core.config import Config, Storable, Text, all_optional, in_words
+from tailrace.core.config import Config, Storable, Text, WholeSize, all_optional, in_words
 from tailrace.core.forms import Section, explained
 
 PLACEHOLDER = re.compile(r"\{(schema|table)\}")
@@ -233,7 +233,7 @@ class BigQueryTarget(TableTarget):
 
     sections = (*TableTarget.sections, Section(title="Requests", fields=_REQUEST_FIELDS, is_advanced=True))
 
-    request_bytes: Annotated[ByteSize, Field(ge=1 << 16, le=16 << 20)] = Field(
+    request_bytes: Annotated[ByteSize, Field(ge=1 << 16, le=16 << 20), WholeSize] = Field(
         ByteSize(2 << 20), description="A request's size, from 64 KiB to 16 MiB. A larger row goes alone."
     )
     request_rows: int = Field(50_000, ge=1, le=1_000_000, description="The most rows in a request, up to 1,000,000.")
@@ -244,7 +244,7 @@ class BigQueryTarget(TableTarget):
     )
     max_connections: int = Field(32, ge=1, le=256, description="For each of the stream's tasks, up to 256.")
     idle_seconds: float = Field(300, ge=1, le=540, description="A connection unused for this long closes; up to 540.")
-    max_bytes_billed: Annotated[ByteSize, Field(ge=10 << 20, le=1 << 50)] = Field(
+    max_bytes_billed: Annotated[ByteSize, Field(ge=10 << 20, le=1 << 50), WholeSize] = Field(
         ByteSize(10 << 30), description="The cap on each of Tailrace's queries, from 10 MiB."
     )
 

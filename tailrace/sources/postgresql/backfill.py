@@ -43,6 +43,10 @@ _EVER_UPDATED = """
 SELECT NOT current_setting('track_counts')::bool OR coalesce(sum(pg_stat_get_tuples_updated(relid)), 0) > 0
 FROM (SELECT %(oid)s::oid AS relid UNION SELECT relid FROM pg_partition_tree(%(oid)s::oid)) AS parts
 """
+_SIZE = """
+SELECT coalesce(sum(pg_table_size(relid)), 0)::bigint
+FROM (SELECT %(oid)s::oid AS relid UNION SELECT relid FROM pg_partition_tree(%(oid)s::oid)) AS parts
+"""
 _WAITING_FOR = """
 SELECT pid FROM pg_locks WHERE CASE WHEN NOT granted THEN pg_blocking_pids(pid) && %s::int[] END LIMIT 1
 """
@@ -132,6 +136,10 @@ def rows_outside(
         return list(copy_rows(connection, table, columns, where))
     except errors.QueryCanceled:
         return None
+
+
+def size_of(connection: Connection, table: TableSchema) -> int:
+    return int(one_value(connection, _SIZE, {"oid": table.native["oid"]}))
 
 
 def give_way(connection: Connection, reading_processes: Collection[int]) -> None:

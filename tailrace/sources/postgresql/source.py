@@ -173,6 +173,10 @@ class PostgresSource:
         with self._connection() as connection, self._server.connect(replication=True) as replication:
             return self._slot.locate(connection, replication, text)
 
+    def measure(self, table: TableSchema) -> int:
+        with self._connection() as connection:
+            return backfill.size_of(connection, table)
+
     def check_past(self, tables: Sequence[TableSchema]) -> list[Problem]:
         with self._connection() as connection:
             altered = self._slot.altered_since(

@@ -1,6 +1,7 @@
 """Queries whose rows are too many for one answer. BigQuery keeps a result for a day, and any worker can page it."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,8 +22,10 @@ _PAGE_ROWS = 20_000
 _HEX_DIGITS = "0123456789abcdef"
 # Each slice reads the whole table, so there are never more than sixteen.
 _SLICINGS = (1, 4, 16)
-_CELL = pa.struct([("v", pa.string())])
-_PAGE = pa.schema([("rows", pa.list_(pa.struct([("f", pa.list_(_CELL))])))])
+_ROW = pa.schema([("f", pa.list_(pa.struct([("v", pa.string())])))])
+# Neither can match inside a string, where quotes are escaped.
+_ROW_START = re.compile(rb'\{\s*"f"')
+_BETWEEN_ROWS = re.compile(rb'\]\s*\}\s*,\s*(?=\{\s*"f")')
 _TOO_LARGE = Problem(
     code="result_too_large",
     message="Even a sixteenth of the table is more than BigQuery returns from one query, which is 10 GB compressed.",
@@ -63,20 +66,31 @@ def pages(
 
 
 def _columns(body: bytes, fields: Sequence[FieldType], blurs_shapes: bool) -> list[pa.Array]:
-    if not all(field.scalar for field in fields):
-        rows = [row["f"] for row in json.loads(body).get("rows", ())]
+    if all(field.scalar for field in fields) and (texts := _flat_cells(body)) is not None:
         return [
-            cells.from_cells(field, [row[place]["v"] for row in rows], blurs_shapes=blurs_shapes)
+            cells.from_texts(field, texts[place :: len(fields)], blurs_shapes=blurs_shapes)
             for place, field in enumerate(fields)
         ]
-    # Google's client makes a Python object of each cell, at twenty times the cost.
-    page = pyarrow.json.read_json(
-        pa.BufferReader(body),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(body) + 1),
-        pyarrow.json.ParseOptions(_PAGE, newlines_in_values=True, unexpected_field_behavior="ignore"),
-    )
-    texts = page["rows"].combine_chunks().flatten().field("f").flatten().field("v")
+    rows = [row["f"] for row in json.loads(body).get("rows", ())]
     return [
-        cells.from_texts(field, texts[place :: len(fields)], blurs_shapes=blurs_shapes)
+        cells.from_cells(field, [row[place]["v"] for row in rows], blurs_shapes=blurs_shapes)
         for place, field in enumerate(fields)
     ]
+
+
+def _flat_cells(body: bytes) -> pa.Array | None:
+    """Without a Python object for each. Arrow takes documents of up to 1 MB, so each row is made one."""
+    if (first := _ROW_START.search(body)) is None:
+        return None
+    *others, tail = _BETWEEN_ROWS.split(body[first.start() :])
+    text = tail.decode()
+    lines = b"]}\n".join([*others, text[: json.JSONDecoder().raw_decode(text)[1]].encode()])
+    try:
+        rows = pyarrow.json.read_json(
+            pa.BufferReader(lines),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            pyarrow.json.ParseOptions(_ROW, newlines_in_values=True),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return rows["f"].combine_chunks().flatten().field("v")
