@@ -1,6 +1,7 @@
 import { Navigate, Route, Routes } from "react-router";
 import { AlertsPage } from "./pages/AlertsPage";
 import { SetupPage, SignInPage } from "./pages/access/SignIn";
+import { ApprovalsPage, ApprovalsTab } from "./pages/approvals/Approvals";
 import { ConnectionPage } from "./pages/connections/ConnectionPage";
 import { ConnectionsPage } from "./pages/connections/ConnectionsPage";
 import { EditConnectionPage, NewConnectionPage } from "./pages/connections/ConnectionWizardPage";
@@ -16,9 +17,12 @@ import { Users } from "./pages/settings/Users";
 import { Workers } from "./pages/settings/Workers";
 import { EventsTab } from "./pages/streams/Events";
 import { OverviewTab } from "./pages/streams/OverviewTab";
+import { SchemaHistoryTab } from "./pages/streams/SchemaHistory";
 import { SettingsTab } from "./pages/streams/SettingsTab";
 import { StreamPage } from "./pages/streams/StreamPage";
 import { StreamsPage } from "./pages/streams/StreamsPage";
+import { VerificationPage } from "./pages/verifications/VerificationPage";
+import { VerificationsTab } from "./pages/verifications/Verifications";
 import { EditStreamPage, NewStreamPage } from "./pages/wizard/StreamWizard";
 import { NotFound } from "./shell/Fallback";
 import { Shell } from "./shell/Shell";
@@ -36,6 +40,10 @@ export function Pages() {
         <Route path="streams/:name" element={<StreamPage />}>
           <Route index element={<OverviewTab />} />
           <Route path="objects" element={<ObjectsTab />} />
+          <Route path="verifications" element={<VerificationsTab />} />
+          <Route path="verifications/:id" element={<VerificationPage />} />
+          <Route path="approvals" element={<ApprovalsTab />} />
+          <Route path="schema-history" element={<SchemaHistoryTab />} />
           <Route path="dead-letters" element={<DeadLettersTab />} />
           <Route path="events" element={<EventsTab />} />
           <Route path="settings" element={<SettingsTab />} />
@@ -50,6 +58,7 @@ export function Pages() {
           <Route path="connections/:name/edit/:step?" element={<EditConnectionPage />} />
         </Route>
         <Route path="alerts" element={<AlertsPage />} />
+        <Route path="alerts/approvals" element={<ApprovalsPage />} />
         <Route path="settings" element={<SettingsPage />}>
           <Route index element={<Navigate to="account" replace />} />
           <Route path="account" element={<Account />} />

@@ -4,6 +4,7 @@ import type { Listed, Problem, Schemas } from "./types";
 
 export const ROOT = new URL(document.baseURI);
 const READ_TIMEOUT_MS = 20_000;
+const NAMES_PER_REQUEST = 2000;
 
 export class ApiError extends Error {
   constructor(
@@ -56,6 +57,14 @@ export async function everyPage<Item>(page: (cursor?: string) => Promise<Listed<
     items.push(...last.items);
   }
   return items;
+}
+
+/** Keeps each request well inside the limit on a body's size. */
+export function inParts(names: string[]): string[][] {
+  const parts = Math.ceil(names.length / NAMES_PER_REQUEST);
+  return Array.from({ length: parts }, (_, part) =>
+    names.slice(part * NAMES_PER_REQUEST, (part + 1) * NAMES_PER_REQUEST),
+  );
 }
 
 /** For a route whose only parameter is `{name}`. */

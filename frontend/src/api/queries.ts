@@ -79,6 +79,15 @@ export const connectionTestQuery = (name: string, etag: string) =>
 export const streamQuery = (name: string) =>
   queryOptions({ queryKey: ["stream", name], queryFn: () => ok(api.GET("/api/v1/streams/{name}", named(name))) });
 
+/** The latest few, and how many there are: of all streams, of one, or of one of its objects. */
+export const pendingApprovalsQuery = (stream?: string, object?: string) =>
+  queryOptions({
+    queryKey: ["pending-approvals", stream, object],
+    queryFn: () =>
+      ok(api.GET("/api/v1/approvals", { params: { query: { stream, object, state: ["pending"], limit: 3 } } })),
+    refetchInterval: stream ? LIVE_MS : SLOW_MS,
+  });
+
 export const summaryQuery = (name: string) =>
   queryOptions({
     queryKey: ["summary", name],

@@ -15,14 +15,16 @@ interface Props<Item> {
   keyOf: (item: Item) => string | number;
   empty: ReactNode;
   refreshMs?: number;
+  /** Only the first so many, where the address's page is another list's. */
+  most?: number;
 }
 
 /** One of the API's lists, kept up to date, with its page in the address. */
-export function PagedTable<Item>({ filters, fetch, refreshMs = SLOW_MS / 2, ...table }: Props<Item>) {
+export function PagedTable<Item>({ filters, fetch, refreshMs = SLOW_MS / 2, most, ...table }: Props<Item>) {
   const [{ page }, change] = useListAddress({});
   const list = useQuery({
     queryKey: ["list", table.label, filters, page],
-    queryFn: () => fetch(pageOf(page)),
+    queryFn: () => fetch(most ? { limit: most, offset: 0 } : pageOf(page)),
     refetchInterval: refreshMs,
     placeholderData: keepPreviousData,
   });
@@ -31,7 +33,7 @@ export function PagedTable<Item>({ filters, fetch, refreshMs = SLOW_MS / 2, ...t
       {({ items, total }) => (
         <>
           <Table {...table} items={items} />
-          <Pager page={page} total={total} onPage={change} />
+          {!most && <Pager page={page} total={total} onPage={change} />}
         </>
       )}
     </Loaded>

@@ -24,7 +24,7 @@ export function FileField({ value, isSecret, kept, onChange, onRemove, error, ..
   async function read(file: File | null | undefined) {
     reset.current?.();
     if (!file) return;
-    if (file.size > LARGEST_BYTES) return setRefusal(`${file.name} is over 512 kB, so it is no key or certificate.`);
+    if (file.size > LARGEST_BYTES) return setRefusal(`${file.name} is over 512 KB, so it is no key or certificate.`);
     const text = await decoded(file);
     if (!text?.trim()) return setRefusal(`${file.name} holds no text. Give it as PEM or JSON, not as DER or PKCS #12.`);
     setRefusal(undefined);

@@ -2,6 +2,9 @@ import { useSearchParams } from "react-router";
 
 export const streamAddress = (stream: string) => `/streams/${encodeURIComponent(stream)}`;
 export const lettersAddress = (stream: string) => `${streamAddress(stream)}/dead-letters`;
+export const verificationsAddress = (stream: string, id?: number) =>
+  `${streamAddress(stream)}/verifications${id ? `/${id}` : ""}`;
+export const approvalsAddress = (stream?: string) => `${stream ? streamAddress(stream) : "/alerts"}/approvals`;
 export const connectionAddress = (name: string) => `/connections/${encodeURIComponent(name)}`;
 /** A table's name can hold slashes, dots and percent signs, which proxies and routers would rewrite in a path. */
 export const objectAddress = (stream: string, name: string) =>

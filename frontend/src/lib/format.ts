@@ -19,7 +19,8 @@ export function dollars(amount: Maybe): string {
 
 export function size(bytes: Maybe): string {
   if (bytes == null) return NOTHING;
-  const units = ["B", "kB", "MB", "GB", "TB", "PB"];
+  // As the server's messages spell them.
+  const units = ["B", "KB", "MB", "GB", "TB", "PB"];
   const rounded = Number(bytes.toPrecision(3));
   const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(1, rounded)) / 3));
   return `${Number((rounded / 1000 ** power).toPrecision(3))} ${units[power]}`;

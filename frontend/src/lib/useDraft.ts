@@ -2,7 +2,7 @@ import { useMemo, useState } from "react";
 import { useUser } from "../shell/session";
 
 // Raise the number when a draft's shape changes, so that one from before an upgrade is not misread.
-const PREFIX = "tailrace-draft-2:";
+const PREFIX = "tailrace-draft-3:";
 
 function stored<Draft>(key: string): Draft | undefined {
   try {

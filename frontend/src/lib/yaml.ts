@@ -6,9 +6,10 @@ export function withoutEmpty(options: Schemas["TableOptions"]): Schemas["TableOp
   return Object.fromEntries(Object.entries(options).filter(([, value]) => value && Object.keys(value).length));
 }
 
-/** The settings alone, as a PUT takes them. */
-export function settingsOf(stream: Stream): Schemas["NewStream"] {
-  const { name, source, destination, include, exclude, tables, target, source_options, backfill, alerts } = stream;
+/** The settings alone, as a PUT takes them. The type names each, so that a new one cannot be forgotten. */
+export function settingsOf(stream: Stream): Schemas["NewStream"] & Record<keyof Schemas["NewStream"], unknown> {
+  const { name, source, destination, include, exclude, tables, target, source_options, backfill } = stream;
+  const { policies, recovery, verify, approvals, alerts } = stream;
   const own = Object.entries(tables ?? {}).map(([table, options]) => [table, withoutEmpty(options)]);
   return {
     name,
@@ -20,6 +21,10 @@ export function settingsOf(stream: Stream): Schemas["NewStream"] {
     target,
     source_options,
     backfill,
+    policies,
+    recovery,
+    verify,
+    approvals,
     alerts,
   };
 }

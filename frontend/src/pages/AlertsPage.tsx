@@ -9,14 +9,14 @@ import { Pill } from "../components/Status";
 import type { Column } from "../components/Table";
 import { Ago } from "../components/Time";
 import { streamAddress, useListAddress } from "../lib/addresses";
-import { words } from "../lib/format";
+import { ALERTS } from "../lib/kinds";
 import { useCan } from "../shell/session";
 
 const COLUMNS: Column<Schemas["AlertView"]>[] = [
   {
     title: "Alert",
     width: "10rem",
-    cell: (each) => <Pill tone={each.resolved_at ? "quiet" : "bad"}>{words(each.kind)}</Pill>,
+    cell: (each) => <Pill tone={each.resolved_at ? "quiet" : "bad"}>{ALERTS[each.kind]}</Pill>,
   },
   {
     title: "About",
@@ -70,8 +70,8 @@ export function AlertsPage() {
           keyOf={(each) => each.id}
           empty={
             <Empty icon={BellOff} title={resolved ? "No alert has ended yet" : "No alert is firing"}>
-              Tailrace raises one when a stream fails or lags, a table stops or has dead letters, or the source's log
-              piles up.
+              Tailrace raises one when a stream fails or lags, a table stops, differs or has dead letters, work needs
+              approval, or the source's log piles up.
             </Empty>
           }
         />

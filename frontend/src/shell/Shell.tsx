@@ -9,7 +9,9 @@ import { announce } from "../components/Dialog";
 import { Loaded, Loading } from "../components/Loaded";
 import { Tab, Tabs, useTitle } from "../components/layout";
 import { Pill } from "../components/Status";
+import { approvalsAddress } from "../lib/addresses";
 import { forgetDrafts } from "../lib/useDraft";
+import { PendingCount } from "../pages/approvals/PendingApprovals";
 import { Fallback } from "./Fallback";
 import logo from "./logo.svg";
 import classes from "./Shell.module.css";
@@ -53,8 +55,11 @@ export function Shell() {
           <Tabs label="Main">
             <Tab to="/streams">Streams</Tab>
             <Tab to="/connections">Connections</Tab>
-            <Tab to="/alerts">
+            <Tab to="/alerts" end>
               Alerts <FiringCount />
+            </Tab>
+            <Tab to={approvalsAddress()}>
+              Approvals <PendingCount />
             </Tab>
             <Tab to="/settings">Settings</Tab>
           </Tabs>

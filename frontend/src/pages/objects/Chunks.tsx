@@ -13,19 +13,32 @@ import type { ObjectPath } from "./Destination";
 
 type Chunk = Schemas["ChunkView"];
 
-/** Each source bounds its chunks in its own way. */
-function rangeOf({ bounds }: Chunk): string {
+/** Each source bounds its chunks in its own way. Other kinds than a copy keep their working state there. */
+function rangeOf({ kind, bounds }: Chunk): string {
+  if (kind !== "copy") return "";
   const textOf = (value: unknown) => (Array.isArray(value) ? value.join(" · ") : JSON.stringify(value));
   const parts = Object.entries(bounds ?? {}).filter(([, value]) => value !== null);
   return parts.map(([name, value]) => `${name} ${textOf(value)}`).join(", ");
 }
 
+const KINDS: Record<Chunk["kind"], string> = {
+  copy: "Copy",
+  sweep: "Sweep",
+  swap: "Swap tables",
+  truncate: "Truncate",
+  verify: "Verify",
+};
+
 const COLUMNS: Column<Chunk>[] = [
-  { title: "State", cell: (chunk) => <Status state={chunk.state} /> },
+  { title: "Kind", cell: (chunk) => KINDS[chunk.kind] },
+  {
+    title: "State",
+    cell: ({ state }) => <Status state={state} label={state === "held" ? "Needs approval" : undefined} />,
+  },
   {
     title: "Range",
     cell: (chunk) => (
-      <div className="clipped quiet small" style={{ maxWidth: "14rem" }} title={rangeOf(chunk)}>
+      <div className="clipped quiet small" style={{ maxWidth: "10rem" }} title={rangeOf(chunk)}>
         {rangeOf(chunk) || NOTHING}
       </div>
     ),
@@ -45,9 +58,9 @@ export function Chunks({ path, item }: { path: ObjectPath; item: StreamObject })
   const { state, chunks_done } = item.backfill;
   const query = { sort: "-id" as const, ...pageOf(page) };
   const chunks = useQuery({
-    queryKey: ["chunks", path, query, state],
+    queryKey: ["chunks", path, query, state, item.is_sweeping, item.generation],
     queryFn: () => ok(api.GET("/api/v1/streams/{name}/objects/{object}/backfill/chunks", { params: { path, query } })),
-    refetchInterval: state === "completed" ? false : LIVE_MS,
+    refetchInterval: state === "completed" && !item.is_sweeping ? false : LIVE_MS,
     placeholderData: keepPreviousData,
   });
   return (

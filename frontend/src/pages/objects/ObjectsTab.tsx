@@ -15,9 +15,11 @@ import { count, counted } from "../../lib/format";
 import { useCan } from "../../shell/session";
 import { NotStarted } from "../streams/OverviewTab";
 import { useStream } from "../streams/StreamPage";
+import { VerifyButton } from "../verifications/VerifyButton";
 import { type Asked, BackfillDialog } from "./BackfillDialog";
 import { type Action, targetsOf } from "./backfills";
 import { actionColumn, objectColumns } from "./columns";
+import { ResumeDialog } from "./ObjectActions";
 import { ObjectsTable, WINDOW_ROWS } from "./ObjectsTable";
 
 type Query = NonNullable<operations["list_objects"]["parameters"]["query"]>;
@@ -30,6 +32,9 @@ const FILTERS: Record<string, [label: string, query: Query]> = {
   stopped: ["Backfill stopped", { backfill_state: ["stopped"] }],
   failed: ["Backfill failed", { backfill_state: ["failed"] }],
   "not-started": ["Backfill not started", { backfill_state: ["not_started"] }],
+  healing: ["Healing", { state: ["healing"] }],
+  paused: ["Paused", { state: ["paused"] }],
+  dropped: ["Dropped", { state: ["dropped"] }],
   parked: ["Parked", { state: ["parked"] }],
   "left-out": ["Left out", { state: ["left_out"] }],
 };
@@ -51,6 +56,7 @@ export function ObjectsTab() {
   const [offset, setOffset] = useState(0);
   const [picked, setPicked] = useState(new Map<string, StreamObject>());
   const [asked, setAsked] = useState<Asked>();
+  const [resumed, setResumed] = useState<StreamObject>();
   const filters: Query = { ...FILTERS[show]?.[1], q: q || undefined, sort: sort as Query["sort"] };
   const fetchPage = (more: Query, signal?: AbortSignal) =>
     ok(
@@ -105,8 +111,11 @@ export function ObjectsTab() {
       />
     ),
   };
-  const askForOne = (action: Action, item: StreamObject) => setAsked({ action, items: [item] });
-  const columns = canEdit ? [pickColumn, ...objectColumns(stream), actionColumn(askForOne)] : objectColumns(stream);
+  const askForOne = (action: Action | "resume", item: StreamObject) =>
+    action === "resume" ? setResumed(item) : setAsked({ action, items: [item] });
+  const columns = canEdit
+    ? [pickColumn, ...objectColumns(stream), actionColumn(stream, askForOne)]
+    : objectColumns(stream);
   const bulk = (action: Action, label: string, Icon: typeof Play) => (
     <Button
       variant="default"
@@ -137,6 +146,11 @@ export function ObjectsTab() {
         </span>
         {picked.size > 0 && bulk("start", "Start backfills", Play)}
         {picked.size > 0 && bulk("stop", "Stop backfills", CircleStop)}
+        {canEdit && (
+          <VerifyButton stream={stream.name} objects={picked.size ? [...picked.keys()] : undefined}>
+            {picked.size ? "Verify" : "Verify all objects"}
+          </VerifyButton>
+        )}
       </Group>
     </>
   );
@@ -170,6 +184,7 @@ export function ObjectsTab() {
           )
         }
       </Loaded>
+      {resumed && <ResumeDialog stream={stream} item={resumed} onClose={() => setResumed(undefined)} />}
       {asked && (
         <BackfillDialog
           stream={stream}

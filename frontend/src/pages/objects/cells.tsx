@@ -1,6 +1,7 @@
 import { Group, Stack } from "@mantine/core";
 import type { Stream, StreamObject } from "../../api/types";
-import { Bar, Status, toneOf } from "../../components/Status";
+import { Bar, Pill, Status, toneOf } from "../../components/Status";
+import { Ago } from "../../components/Time";
 import { duration, NOTHING, rate, words } from "../../lib/format";
 import { percentOf } from "../streams/progress";
 
@@ -8,7 +9,14 @@ import { percentOf } from "../streams/progress";
 export function ObjectStatus({ item, stream }: { item: StreamObject; stream: Stream }) {
   const isHeld = item.state === "flowing" && stream.state !== "running";
   if (item.state === "flowing" && item.dead_letters) return <Status state="incomplete" />;
+  if (item.state === "flowing" && item.is_sweeping && !isHeld) return <Status state="sweeping" />;
   return isHeld ? <Status state="waiting" /> : <Status state={item.state} />;
+}
+
+/** When a verification last found it equal, unless a later one did not. */
+export function LastEqual({ item }: { item: StreamObject }) {
+  if (item.verification_state === "different") return <Pill tone="bad">Differs</Pill>;
+  return <Ago time={item.last_equal_at} never="Never" />;
 }
 
 export function BackfillProgress({ item, stream }: { item: StreamObject; stream: Stream }) {

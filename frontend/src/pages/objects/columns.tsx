@@ -1,4 +1,5 @@
 import { ActionIcon, Tooltip } from "@mantine/core";
+import { Play } from "lucide-react";
 import { Link } from "react-router";
 import type { Stream, StreamObject } from "../../api/types";
 import { Pill } from "../../components/Status";
@@ -7,8 +8,8 @@ import { Ago } from "../../components/Time";
 import { objectAddress } from "../../lib/addresses";
 import { count } from "../../lib/format";
 import { ActionMark } from "./BackfillDialog";
-import { type Action, applies, labelOf, problemsOf } from "./backfills";
-import { BackfillProgress, ObjectStatus, paceOf } from "./cells";
+import { type Action, applies, canResume, labelOf, problemsOf } from "./backfills";
+import { BackfillProgress, LastEqual, ObjectStatus, paceOf } from "./cells";
 
 export function objectColumns(stream: Stream): Column<StreamObject>[] {
   const pace = (item: StreamObject) => paceOf(item, stream);
@@ -18,7 +19,7 @@ export function objectColumns(stream: Stream): Column<StreamObject>[] {
     {
       title: "Backfill",
       sort: "backfill_state",
-      width: "15%",
+      width: "8.6rem",
       cell: (item) => <BackfillProgress item={item} stream={stream} />,
     },
     { title: "Rows", sort: "-estimated_rows", width: "7.6rem", end: true, cell: (item) => <Rows item={item} /> },
@@ -30,11 +31,11 @@ export function objectColumns(stream: Stream): Column<StreamObject>[] {
       wideOnly: true,
       cell: (item) => pace(item).rate,
     },
-    { title: "ETA", width: "6rem", end: true, cell: (item) => pace(item).eta },
+    { title: "ETA", width: "5.6rem", end: true, wideOnly: true, cell: (item) => pace(item).eta },
     {
       title: "Changes",
       sort: "-changes",
-      width: "6.6rem",
+      width: "6rem",
       end: true,
       wideOnly: true,
       cell: (item) => count(item.changes),
@@ -51,23 +52,35 @@ export function objectColumns(stream: Stream): Column<StreamObject>[] {
     {
       title: "Last change",
       sort: "-last_change_at",
-      width: "7rem",
+      width: "6.4rem",
       end: true,
       wideOnly: true,
       cell: (item) => <Ago time={item.last_change_at} />,
     },
+    {
+      title: "Last equal",
+      sort: "last_equal_at",
+      width: "6.4rem",
+      end: true,
+      cell: (item) => <LastEqual item={item} />,
+    },
   ];
 }
 
-export function actionColumn(onAsk: (action: Action, item: StreamObject) => void): Column<StreamObject> {
+export function actionColumn(
+  stream: Stream,
+  onAsk: (action: Action | "resume", item: StreamObject) => void,
+): Column<StreamObject> {
   function cell(item: StreamObject) {
-    const action = (["stop", "start"] as const).find((each) => applies(each, item));
+    const action = canResume(item, stream)
+      ? "resume"
+      : (["stop", "start"] as const).find((each) => applies(each, item));
     if (!action) return null;
-    const label = labelOf(action, item);
+    const label = action === "resume" ? "Resume" : labelOf(action, item);
     return (
       <Tooltip label={label}>
         <ActionIcon variant="default" aria-label={`${label}: ${item.name}`} onClick={() => onAsk(action, item)}>
-          <ActionMark action={action} item={item} />
+          {action === "resume" ? <Play size={15} /> : <ActionMark action={action} item={item} />}
         </ActionIcon>
       </Tooltip>
     );
@@ -77,7 +90,8 @@ export function actionColumn(onAsk: (action: Action, item: StreamObject) => void
 
 function Name({ item, stream }: { item: StreamObject; stream: Stream }) {
   const [problem, warning] = [problemsOf(item, stream)[0], item.warnings[0]];
-  const note = problem?.message ?? item.holdup ?? warning?.message ?? item.destination_table ?? "";
+  const awaited = item.approval_id ? "Waits for approval" : undefined;
+  const note = problem?.message ?? awaited ?? item.holdup ?? warning?.message ?? item.destination_table ?? "";
   return (
     <>
       <div className="clipped" title={item.name}>
@@ -85,7 +99,7 @@ function Name({ item, stream }: { item: StreamObject; stream: Stream }) {
       </div>
       <div
         className="clipped small toned"
-        data-tone={problem ? "bad" : item.holdup ? "busy" : warning ? "warn" : "quiet"}
+        data-tone={problem ? "bad" : awaited ? "warn" : item.holdup ? "busy" : warning ? "warn" : "quiet"}
         title={note}
       >
         {note}

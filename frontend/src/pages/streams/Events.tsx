@@ -8,26 +8,18 @@ import { LIVE_MS } from "../../api/queries";
 import type { Schemas } from "../../api/types";
 import { Loaded } from "../../components/Loaded";
 import { Empty, Panel } from "../../components/layout";
-import { Pill, type Tone } from "../../components/Status";
+import { Pill } from "../../components/Status";
 import { type Column, Pager, pageOf, Table } from "../../components/Table";
 import { At } from "../../components/Time";
 import { objectAddress, useListAddress } from "../../lib/addresses";
 import { words } from "../../lib/format";
+import { EVENTS, type EventKind } from "../../lib/kinds";
 import { useStream } from "./StreamPage";
 
-type Kind = Schemas["EventKind"];
+type Event = Schemas["EventView"];
 
-const TROUBLE: Kind[] = [
-  "failed",
-  "failed_permanently",
-  "object_parked",
-  "object_left_out",
-  "backfill_failed",
-  "rows_rejected",
-  "alert_raised",
-];
-const GOOD: Kind[] = ["running", "completed", "backfill_completed", "alert_resolved"];
-const FILTERS: Record<string, Kind[] | undefined> = {
+const TROUBLE = (Object.keys(EVENTS) as EventKind[]).filter((kind) => EVENTS[kind][1] === "bad");
+const FILTERS: Record<string, EventKind[] | undefined> = {
   "All events": undefined,
   Problems: TROUBLE,
   Backfills: ["backfill_requested", "backfill_stopped", "backfill_failed", "backfill_completed"],
@@ -36,15 +28,24 @@ const FILTERS: Record<string, Kind[] | undefined> = {
     "object_removed",
     "object_left_out",
     "object_parked",
-    "columns_added",
+    "object_paused",
+    "object_resumed",
+    "schema_changed",
     "columns_restored",
     "table_prepared",
   ],
+  Verifications: ["verified", "verification_failed"],
+  Approvals: ["approval_needed", "approval_decided"],
+  "Gaps and recoveries": ["gap_found", "recovered"],
   "Dead letters": ["rows_rejected", "dead_letters_retried", "dead_letters_discarded"],
   "Edits, starts and pauses": ["created", "edited", "started", "pausing", "paused", "resumed", "deleting"],
 };
 
-const toneOf = (kind: Kind): Tone => (TROUBLE.includes(kind) ? "bad" : GOOD.includes(kind) ? "good" : "quiet");
+function Label({ kind, code }: Event) {
+  const [label, tone = "quiet"] = EVENTS[kind];
+  if (kind === "verified" && code === "different") return <Pill tone="bad">Found different</Pill>;
+  return <Pill tone={tone}>{kind === "schema_changed" && code ? words(code) : label}</Pill>;
+}
 
 export function EventsTab() {
   const { stream } = useStream();
@@ -72,20 +73,21 @@ export function EventsTab() {
 
 interface Props {
   stream: string;
-  query: { kind?: Kind[]; object?: string; limit: number; offset?: number };
+  query: { kind?: EventKind[]; object?: string; limit: number; offset?: number };
+  empty?: string;
   after?: (total: number) => ReactNode;
 }
 
-export function Events({ stream, query, after }: Props) {
+export function Events({ stream, query, empty = "No such events", after }: Props) {
   const events = useQuery({
     queryKey: ["events", stream, query],
     queryFn: () => ok(api.GET("/api/v1/streams/{name}/events", { params: { path: { name: stream }, query } })),
     refetchInterval: 2 * LIVE_MS,
     placeholderData: keepPreviousData,
   });
-  const columns: Column<Schemas["EventView"]>[] = [
+  const columns: Column<Event>[] = [
     { title: "Time", width: "11rem", cell: (each) => <At time={each.at} /> },
-    { title: "Event", width: "10rem", cell: (each) => <Pill tone={toneOf(each.kind)}>{words(each.kind)}</Pill> },
+    { title: "Event", width: "10rem", cell: (each) => <Label {...each} /> },
     {
       title: "What happened",
       cell: ({ kind, object, message }) => (
@@ -110,7 +112,7 @@ export function Events({ stream, query, after }: Props) {
             columns={columns}
             items={items}
             keyOf={(each) => each.id}
-            empty={<Empty icon={History} title="No such events" />}
+            empty={<Empty icon={History} title={empty} />}
           />
           {after?.(total)}
         </>

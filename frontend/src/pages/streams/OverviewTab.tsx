@@ -14,11 +14,14 @@ import { lettersAddress, objectAddress, streamAddress, useListAddress } from "..
 import { count, counted } from "../../lib/format";
 import { useCan } from "../../shell/session";
 import { problemsOf } from "../objects/backfills";
+import { RecoveryFacts } from "../recovery/RecoveryFacts";
+import { DiffersNotice } from "../verifications/DiffersNotice";
 import { Events } from "./Events";
 import { useStream } from "./StreamPage";
 
 const Charts = lazy(() => import("./Charts"));
 const MOST_PROBLEMS = 3;
+const HALTS = { paused: "Paused, with their changes skipped", dropped: "Gone from the source" };
 const RANGES: Record<string, number> = {
   "15m": 900,
   "1h": 3600,
@@ -70,6 +73,11 @@ export function OverviewTab() {
           </Suspense>
         )}
       </Loaded>
+      {stream.last_recovery && (
+        <Panel title="Last recovery">
+          <RecoveryFacts recovery={stream.last_recovery} />
+        </Panel>
+      )}
       <Panel title="Latest events" actions={<Link to={`${streamAddress(stream.name)}/events`}>All events</Link>} flush>
         <Events stream={stream.name} query={{ limit: 6 }} />
       </Panel>
@@ -97,7 +105,8 @@ function Troubles({ stream, summary }: { stream: Stream; summary: Summary }) {
     enabled: summary.alerts.length > 0,
     refetchInterval: SLOW_MS,
   }).data;
-  const isShownElsewhere = (kind: string) => /^(objects_|stream_failed|cleanup_stuck|log_unmeasured)/.test(kind);
+  const isShownElsewhere = (kind: string) =>
+    /^(objects_|approval_needed|stream_failed|cleanup_stuck|log_unmeasured)/.test(kind);
   return (
     <>
       {alerts?.items
@@ -130,6 +139,25 @@ function Troubles({ stream, summary }: { stream: Stream; summary: Summary }) {
           </Button>
         )}
       />
+      {objects?.items
+        .filter((item) => item.verification_state === "different")
+        .map((item) => (
+          <DiffersNotice key={item.name} stream={name} object={item.name} />
+        ))}
+      {Object.entries(HALTS)
+        .filter(([state]) => summary.object_states[state])
+        .map(([state, title]) => (
+          <Notice
+            key={state}
+            tone="warn"
+            title={`${title}: ${counted(summary.object_states[state] ?? 0, "object")}.`}
+            actions={
+              <Button component={Link} to={`${streamAddress(name)}/objects?show=${state}`} variant="default" size="xs">
+                Show the {state} objects
+              </Button>
+            }
+          />
+        ))}
       {objects && objects.total > MOST_PROBLEMS && (
         <Link to={`${streamAddress(name)}/objects?show=problems`}>
           All {count(objects.total)} objects with problems

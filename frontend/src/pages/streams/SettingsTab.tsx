@@ -9,6 +9,7 @@ import { count, duration, size, someOf } from "../../lib/format";
 import { settingsOf, yamlOf } from "../../lib/yaml";
 import { Catalogue } from "../connections/Catalogue";
 import { endNamed } from "../wizard/draft";
+import { healingSummary } from "./healing";
 import { OwnSettings } from "./OwnSettings";
 import { useStream } from "./StreamPage";
 import { ALERT_DEFAULTS, BACKFILL_DEFAULTS, filled, modeOf } from "./settings";
@@ -55,6 +56,7 @@ export function settingsFacts(
     alerts.failing_seconds && `${duration(alerts.failing_seconds)} of failing`,
     alerts.retained_log_bytes && `${size(alerts.retained_log_bytes)} of log`,
   ];
+  const healing = healingSummary(stream);
   const reading =
     backfill.method === "full_dump" ? "One snapshot a table" : `Chunks of ${count(backfill.chunk_rows)} rows`;
   return [
@@ -68,6 +70,10 @@ export function settingsFacts(
     ["Copies", modeOf(backfill).title],
     ["Reads", `${reading}, ${backfill.max_tasks} at once`],
     ["Most rows a second", backfill.max_rows_per_second && count(backfill.max_rows_per_second)],
+    ["Changes to tables", healing.policies],
+    ["After a gap", healing.recovery],
+    ["Verification", healing.verify],
+    ["Needs approval", healing.approvals],
     ["Alerts past", limits.filter(Boolean).join(", ")],
   ];
 }

@@ -1,19 +1,20 @@
 import { Button, Checkbox, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
-import { Pause, Pencil, Play, Trash2 } from "lucide-react";
+import { LifeBuoy, Pause, Pencil, Play, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { Link, useNavigate } from "react-router";
 import { api, named, ok } from "../../api/client";
 import type { Json, Stream } from "../../api/types";
 import { announce, Dialog } from "../../components/Dialog";
 import { streamAddress } from "../../lib/addresses";
+import { canRecover, gapOf } from "../recovery/gaps";
 
 interface Props {
   stream: Stream;
   onClose: () => void;
 }
 
-export function StreamActions({ stream }: { stream: Stream }) {
+export function StreamActions({ stream, onRecover }: { stream: Stream; onRecover: () => void }) {
   const [open, setOpen] = useState<"start" | "pause" | "delete">();
   const { name, state, deleting } = stream;
   const resume = useMutation({
@@ -30,13 +31,23 @@ export function StreamActions({ stream }: { stream: Stream }) {
         </Button>
       )}
       {isIn("paused", "draining", "failed_permanently", "failed") && (
-        <Button leftSection={<Play size={15} />} loading={resume.isPending} onClick={() => resume.mutate()}>
+        <Button
+          variant={gapOf(stream) ? "default" : "filled"}
+          leftSection={<Play size={15} />}
+          loading={resume.isPending}
+          onClick={() => resume.mutate()}
+        >
           {state === "failed" ? "Retry now" : "Resume"}
         </Button>
       )}
       {isIn("starting", "running", "failed") && (
         <Button variant="default" leftSection={<Pause size={15} />} onClick={() => setOpen("pause")}>
           Pause
+        </Button>
+      )}
+      {canRecover(stream) && (
+        <Button variant="default" leftSection={<LifeBuoy size={15} />} onClick={onRecover}>
+          Recover
         </Button>
       )}
       {!deleting && (

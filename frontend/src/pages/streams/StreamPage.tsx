@@ -1,13 +1,22 @@
 import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { Link, Outlet, useOutletContext, useParams } from "react-router";
 import { LIVE_MS, streamQuery, summaryQuery } from "../../api/queries";
 import type { Stream, Summary } from "../../api/types";
 import { Figure, Figures, Page, Tab, Tabs } from "../../components/layout";
 import { Pill } from "../../components/Status";
-import { connectionAddress, lettersAddress, streamAddress } from "../../lib/addresses";
+import {
+  approvalsAddress,
+  connectionAddress,
+  lettersAddress,
+  streamAddress,
+  verificationsAddress,
+} from "../../lib/addresses";
 import { count, counted, duration, NOTHING, rate, short, size } from "../../lib/format";
 import { Found } from "../../shell/Fallback";
 import { useCan } from "../../shell/session";
+import { PendingCount } from "../approvals/PendingApprovals";
+import { RecoverSheet } from "../recovery/RecoverSheet";
 import { backfillOf, throughputOf } from "./progress";
 import { StreamActions } from "./StreamActions";
 import { StreamNotices } from "./StreamNotices";
@@ -40,6 +49,9 @@ export function StreamPage() {
 function Frame({ stream, summary }: Shown) {
   const address = streamAddress(stream.name);
   const canEdit = useCan("operator");
+  // Here, since the sheet must outlast the notice that leads to it.
+  const [isRecovering, setRecovering] = useState(false);
+  const recover = () => setRecovering(true);
   const ends = (
     <>
       <Link to={connectionAddress(stream.source)}>{stream.source}</Link> →{" "}
@@ -52,9 +64,10 @@ function Frame({ stream, summary }: Shown) {
       crumbs={[["Streams", "/streams"]]}
       status={<StreamStatus stream={stream} />}
       subtitle={ends}
-      actions={canEdit && <StreamActions stream={stream} />}
+      actions={canEdit && <StreamActions stream={stream} onRecover={recover} />}
     >
-      <StreamNotices stream={stream} />
+      <StreamNotices stream={stream} onRecover={canEdit ? recover : undefined} />
+      {isRecovering && <RecoverSheet stream={stream} onClose={() => setRecovering(false)} />}
       {stream.state !== "not_started" && <StreamFigures stream={stream} summary={summary} />}
       <Tabs label="Stream">
         <Tab to={address} end>
@@ -63,9 +76,14 @@ function Frame({ stream, summary }: Shown) {
         <Tab to={`${address}/objects`}>
           Objects {summary.objects > 0 && <Pill tone="quiet">{count(summary.objects)}</Pill>}
         </Tab>
+        <Tab to={verificationsAddress(stream.name)}>Verifications</Tab>
+        <Tab to={approvalsAddress(stream.name)}>
+          Approvals <PendingCount stream={stream.name} />
+        </Tab>
         <Tab to={lettersAddress(stream.name)}>
           Dead letters {summary.dead_letters > 0 && <Pill tone="warn">{count(summary.dead_letters)}</Pill>}
         </Tab>
+        <Tab to={`${address}/schema-history`}>Schema history</Tab>
         <Tab to={`${address}/events`}>Events</Tab>
         <Tab to={`${address}/settings`}>Settings</Tab>
       </Tabs>
@@ -77,6 +95,7 @@ function Frame({ stream, summary }: Shown) {
 function StreamFigures({ stream, summary }: Shown) {
   const { alerts, objects_with_problems: troubled } = summary;
   const [backfill, limitUsed] = [backfillOf(summary), stream.checkpoint?.log_limit_used];
+  const rows = stream.totals.changes + stream.totals.rows_backfilled;
   const followsLog = !stream.backfill?.only;
   return (
     <Figures>
@@ -91,7 +110,7 @@ function StreamFigures({ stream, summary }: Shown) {
       <Figure
         label="Throughput"
         value={rate(throughputOf(summary))}
-        note={`${short(stream.totals.changes + stream.totals.rows_backfilled)} rows in all`}
+        note={`${short(rows)} ${rows === 1 ? "row" : "rows"} in all`}
       />
       <Figure
         label="Backfill"

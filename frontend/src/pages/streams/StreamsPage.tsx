@@ -9,8 +9,9 @@ import { Loaded } from "../../components/Loaded";
 import { Empty, Page, Panel } from "../../components/layout";
 import { Bar, Pill } from "../../components/Status";
 import { type Column, Pager, pageOf, SearchBox, Table } from "../../components/Table";
-import { lettersAddress, streamAddress, useListAddress } from "../../lib/addresses";
-import { count, counted, duration, NOTHING, rate, size, words } from "../../lib/format";
+import { approvalsAddress, lettersAddress, streamAddress, useListAddress } from "../../lib/addresses";
+import { count, counted, duration, NOTHING, rate, size } from "../../lib/format";
+import { ALERTS } from "../../lib/kinds";
 import { useCan } from "../../shell/session";
 import { backfillOf, throughputOf } from "./progress";
 import { StreamStatus } from "./StreamStatus";
@@ -183,9 +184,9 @@ function Troubles({ summary }: { summary: Summary }) {
         </Link>
       )}
       {alerts.map((kind) => (
-        <Pill key={kind} tone="warn">
-          {words(kind)}
-        </Pill>
+        <Link key={kind} to={kind === "approval_needed" ? approvalsAddress(summary.name) : streamAddress(summary.name)}>
+          <Pill tone="warn">{ALERTS[kind]}</Pill>
+        </Link>
       ))}
     </Group>
   );

@@ -1,14 +1,11 @@
-import { NumberInput } from "@mantine/core";
 import { Panel } from "../../components/layout";
 import { Cards } from "../../components/Wizard";
 import { Advanced, FormSection } from "../../forms/SchemaForm";
 import { count, counted, duration, size } from "../../lib/format";
 import { ALERT_DEFAULTS, BACKFILL_DEFAULTS, filled, METHODS, MODES, modeOf } from "../streams/settings";
+import { Amount, GB, YEAR_SECONDS } from "./Amount";
 import type { Making } from "./draft";
 import { totalOf, useChosenTables } from "./queries";
-
-const GB = 1e9;
-const YEAR_SECONDS = 366 * 86_400;
 
 export function BackfillStep({ making }: { making: Making }) {
   const { draft, change, hasStarted } = making;
@@ -109,34 +106,5 @@ export function BackfillStep({ making }: { making: Making }) {
         />
       </Advanced>
     </Panel>
-  );
-}
-
-interface AmountProps {
-  label: string;
-  description: string;
-  least: number;
-  most: number;
-  decimals?: number;
-  /** What holds while it is empty. */
-  usual?: number;
-  value: number | undefined;
-  onChange: (value: number | undefined) => void;
-}
-
-function Amount({ least, most, decimals = 0, usual, value, onChange, ...common }: AmountProps) {
-  return (
-    <NumberInput
-      {...common}
-      min={least}
-      max={most}
-      decimalScale={decimals}
-      allowNegative={false}
-      hideControls
-      thousandSeparator=","
-      placeholder={usual === undefined ? "No limit" : usual.toLocaleString("en", { maximumFractionDigits: 1 })}
-      defaultValue={value ?? ""}
-      onChange={(typed) => onChange(typed === "" ? undefined : Number(typed) || 0)}
-    />
   );
 }

@@ -3,6 +3,7 @@ import { Panel } from "../../components/layout";
 import { Notice } from "../../components/Notice";
 import { Table } from "../../components/Table";
 import { NOTHING, someOf } from "../../lib/format";
+import { changesLayout, recopiedBy } from "./consequences";
 import { namedBy, selector } from "./selection";
 
 const MOST_NAMED = 20;
@@ -19,12 +20,16 @@ function shown(value: unknown, other: unknown): string {
 export function Changes({
   report: { change, objects = [] },
   stored,
+  edited,
 }: {
   report: Schemas["DraftValidation"];
   stored: Stream;
+  edited: Schemas["NewStream"];
 }) {
   const wasChosen = selector(stored);
   const joining = objects.flatMap(({ name }) => namedBy(name) ?? []).filter((table) => !wasChosen(table));
+  const hasStarted = stored.state !== "not_started";
+  const recopied = hasStarted ? recopiedBy(stored, edited) : [];
   return (
     <>
       {change.notes.map((note) => (
@@ -35,6 +40,20 @@ export function Changes({
           </p>
         </Notice>
       ))}
+      {recopied.length > 0 && (
+        <Notice tone="warn" title={`Copied again: ${someOf(recopied, MOST_NAMED)}.`}>
+          <p>
+            A changed filter, mask, key, type or choice of columns makes Tailrace backfill the table, or rebuild it if
+            it no longer fits. A large one waits for approval. In an appended table, what was written before stays until
+            it is rebuilt.
+          </p>
+        </Notice>
+      )}
+      {hasStarted && changesLayout(change.differences) && (
+        <Notice tone="busy" title="New partitioning and clustering take effect when a table is rebuilt.">
+          <p>Tables that exist stay as they are until you press Rebuild on their pages.</p>
+        </Notice>
+      )}
       {joining.length > 0 && (
         <Notice
           tone="busy"

@@ -25,12 +25,11 @@ interface Props {
   found?: Discovered;
   table: TableDraft;
   errors: Record<string, string>;
-  isLocked: boolean;
   onChange: (changes: TableDraft) => void;
 }
 
 /** Each column's name, type and mask in the destination. */
-export function ColumnSettings({ found, table, errors, isLocked, onChange }: Props) {
+export function ColumnSettings({ found, table, errors, onChange }: Props) {
   const [search, setSearch] = useState("");
   // Fixed when it opens, so that no row goes while it is being cleared.
   const [mapped] = useState(() => Object.keys(table.columns ?? {}));
@@ -45,7 +44,7 @@ export function ColumnSettings({ found, table, errors, isLocked, onChange }: Pro
   const control = (row: Row, setting: keyof Mapping, label: string) => ({
     size: "xs",
     "aria-label": `${label} of ${row.name}`,
-    disabled: isLeftOut(row) || (isLocked && Boolean(row.source_type)),
+    disabled: isLeftOut(row),
     error: errors[`columns.${row.name}.${setting}`] ?? (setting === "mask" && errors[`columns.${row.name}`]),
     value: mappingOf(table, row.name)[setting] ?? "",
     onChange: (event: { target: { value: string } }) =>

@@ -61,7 +61,7 @@ export function ReviewStep({ making, review, onMend }: Props) {
   return (
     <>
       <Refusal error={review.save.error} />
-      {stored && validation.data && <Changes report={validation.data} stored={stored} />}
+      {stored && validation.data && <Changes report={validation.data} stored={stored} edited={body} />}
       {!stored && (
         <Panel>
           <TextInput

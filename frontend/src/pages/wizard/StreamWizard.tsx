@@ -14,6 +14,7 @@ import { BackfillStep } from "./BackfillStep";
 import { DestinationStep } from "./DestinationStep";
 import { draftOf, emptyDraft, endNamed, type Making, STEPS, type Step, targetFormOf } from "./draft";
 import { withEnd } from "./EndPicker";
+import { HealingSettings } from "./HealingSettings";
 import type { Place } from "./mending";
 import { ReviewButtons, ReviewStep } from "./ReviewStep";
 import { SourceStep } from "./SourceStep";
@@ -119,6 +120,7 @@ function StreamWizard({ known, stored, address }: { known: Known; stored?: Strea
       {step === "tables" && <TablesStep making={making} />}
       {step === "destination" && <DestinationStep making={making} />}
       {step === "backfill" && <BackfillStep making={making} />}
+      {step === "backfill" && <HealingSettings making={making} />}
       {step === "review" && <ReviewStep making={making} review={review} onMend={onMend} />}
       {step !== "review" && <AskedTableSheet making={making} />}
     </Wizard>

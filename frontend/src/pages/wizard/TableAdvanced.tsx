@@ -8,20 +8,19 @@ import { FoldedSection } from "../../forms/SchemaForm";
 import { type Making, targetFormOf } from "./draft";
 import type { Discovered } from "./queries";
 import { newNameOf, type TableDraft } from "./tableDraft";
-import { FLOWING, type useLocks } from "./useLocks";
 
 interface Props {
   making: Making;
   found?: Discovered;
   table: TableDraft;
   errors: Record<string, string>;
-  locks: ReturnType<typeof useLocks>;
+  hasTable: boolean;
   onChange: (changes: TableDraft) => void;
 }
 
 /** A table's key and order, and what it overrides of the stream's target. */
 export function TableAdvanced(props: Props) {
-  const { making, table, locks, onChange } = props;
+  const { making, table, hasTable, onChange } = props;
   const type = making.destination?.type ?? onlyDestination(making.known.types);
   if (!type?.table_form) {
     return (
@@ -42,7 +41,7 @@ export function TableAdvanced(props: Props) {
     answers,
     onAnswers: (target: typeof answers) => onChange({ target }),
     errors,
-    hasStarted: locks.hasTable,
+    hasStarted: hasTable,
     beneath: answersOf(streamForm, documentOf(streamForm, making.draft.target)).values,
   };
   return (
@@ -73,7 +72,7 @@ function withFixed(form: Form, streamForm: Form): Form {
   };
 }
 
-function KeyAndOrder({ found, table, errors, locks, onChange }: Props) {
+function KeyAndOrder({ found, table, errors, onChange }: Props) {
   const [key, sequence] = [table.key ?? [], table.sequence_column ?? ""];
   const copied = found?.columns.map(({ name }) => name).filter((name) => !table.exclude_columns?.includes(name)) ?? [];
   const named = (column: string) => newNameOf(table, column);
@@ -91,7 +90,7 @@ function KeyAndOrder({ found, table, errors, locks, onChange }: Props) {
     >
       <MultiSelect
         label="Key"
-        description={locks.isFlowing ? FLOWING : "In place of the primary key. No two rows may share it."}
+        description="In place of the primary key. No two rows may share it."
         placeholder={key.length ? undefined : found?.key.map(named).join(", ") || "None"}
         searchable
         limit={100}
@@ -99,16 +98,14 @@ function KeyAndOrder({ found, table, errors, locks, onChange }: Props) {
         comboboxProps={{ keepMounted: false }}
         withScrollArea={false}
         styles={{ dropdown: { maxHeight: "14rem", overflowY: "auto" } }}
-        disabled={locks.isFlowing}
         error={keyError}
         value={key}
         onChange={(columns) => onChange({ key: columns })}
       />
       <NativeSelect
         label="Sequence column"
-        description={locks.isFlowing ? FLOWING : "Orders a key's changes in place of the log. An integer, or hex text."}
+        description="Orders a key's changes in place of the log. An integer, or hex text."
         data={[{ value: "", label: "None" }, ...data]}
-        disabled={locks.isFlowing}
         error={errors.sequence_column}
         value={sequence}
         onChange={(event) => onChange({ sequence_column: event.target.value })}

@@ -9,7 +9,6 @@ import type { Discovered } from "./queries";
 import { RowFilter } from "./RowFilter";
 import { barrier, followsNewTables, newTableOf, selector, withSchema } from "./selection";
 import { useAskedTable } from "./TableSheet";
-import { useLocks } from "./useLocks";
 
 export function excludedColumns(draft: StreamDraft, table: Discovered): string[] {
   return draft.tables[table.name]?.exclude_columns ?? [];
@@ -64,7 +63,6 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
   const { making, table, isChosen, isCopied } = props;
   const barredBy = barrier(making.draft.exclude)(table);
   const [, openTable] = useAskedTable();
-  const locks = useLocks(making, table.name);
   const problems = [...(table.problem ? [table.problem] : []), ...table.warnings];
   return (
     <Stack gap="sm">
@@ -83,13 +81,13 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
           label="Columns to leave out"
           description={
             isCopied
-              ? "While it is being copied, its present columns can neither be left out nor brought back."
+              ? "It is being copied, so a change here or to its filter makes Tailrace backfill it."
               : "They never reach the destination."
           }
           splitChars={[]}
           isDuplicate={(name, names) => names.includes(name)}
           limit={100}
-          data={isCopied ? [] : table.columns.map((column) => column.name).filter((name) => !table.key.includes(name))}
+          data={table.columns.map((column) => column.name).filter((name) => !table.key.includes(name))}
           comboboxProps={{ keepMounted: false }}
           withScrollArea={false}
           styles={{ dropdown: { maxHeight: "14rem", overflowY: "auto" } }}
@@ -99,7 +97,7 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
       )}
       {isChosen && (
         <>
-          <RowFilter making={making} name={table.name} isLocked={locks.isFlowing} />
+          <RowFilter making={making} name={table.name} />
           <Button variant="default" leftSection={<SlidersHorizontal size={15} />} onClick={() => openTable(table.name)}>
             Names, types, masks and more
           </Button>
@@ -108,7 +106,7 @@ export function TableSettings(props: { making: Making; table: Discovered; isChos
       {barredBy && <p className="quiet">To copy it, change {barredBy} under Patterns.</p>}
       {isCopied && !isChosen && (
         <Notice tone="warn" title="It will stop being copied.">
-          <p>Its destination table stays. To come back, it needs that table deleted, and a new backfill.</p>
+          <p>Its destination table stays. To come back, it needs a new backfill.</p>
         </Notice>
       )}
     </Stack>

@@ -14,7 +14,7 @@ import { useDiscovery, useTableNames } from "./queries";
 import { RowFilter } from "./RowFilter";
 import { TableAdvanced } from "./TableAdvanced";
 import type { TableDraft } from "./tableDraft";
-import { useLocks } from "./useLocks";
+import { useCopied } from "./useCopied";
 
 const TYPING_MS = 200;
 
@@ -43,7 +43,7 @@ function useTargetErrors({ draft, destination }: Making, name: string) {
 function TableSheet({ making, name, onClose }: { making: Making; name: string; onClose: () => void }) {
   const { draft, destination } = making;
   const discovery = useDiscovery(making);
-  const locks = useLocks(making, name);
+  const hasTable = useCopied(making, name);
   const refused = refusedOf(making, name);
   const errors = { ...refused.errors, ...useTargetErrors(making, name) };
   const table = draft.tables[name] ?? {};
@@ -62,17 +62,23 @@ function TableSheet({ making, name, onClose }: { making: Making; name: string; o
           <Notice key={path} tone="bad" title={message} />
         ))}
         <Problems problems={refused.problems.map((problem) => ({ ...problem, object: null }))} />
-        <RowFilter making={making} name={name} isLocked={locks.isFlowing} />
+        {hasTable && (
+          <Notice tone="quiet" title="This table is being copied.">
+            <p>
+              A change to its filter, masks, types or key makes Tailrace backfill or rebuild it. New partitioning or
+              clustering takes effect when it is rebuilt.
+            </p>
+          </Notice>
+        )}
+        <RowFilter making={making} name={name} />
         <Stack gap={6}>
           <div>
             <h3>Columns</h3>
             <p className="quiet small">
-              {locks.isFlowing
-                ? "They cannot be changed while the table is being copied."
-                : "A type is written as the destination does, such as STRING. A hash keeps equal values equal."}
+              A type is written as the destination does, such as STRING. A hash keeps equal values equal.
             </p>
           </div>
-          <Loaded query={discovery}>{() => <ColumnSettings {...common} isLocked={locks.isFlowing} />}</Loaded>
+          <Loaded query={discovery}>{() => <ColumnSettings {...common} />}</Loaded>
           {hashes && destination && !destination.connection.secrets.includes("mask_key") && (
             <Notice tone="warn" title={`A hash needs a mask key, and connection ${draft.destination} has none yet.`} />
           )}
@@ -82,7 +88,7 @@ function TableSheet({ making, name, onClose }: { making: Making; name: string; o
             <h3>Advanced</h3>
             <p className="quiet small">What is not set here is as the stream has it.</p>
           </div>
-          <TableAdvanced {...common} making={making} locks={locks} />
+          <TableAdvanced {...common} making={making} hasTable={hasTable} />
         </Stack>
         {discovery.data && <FocusOnError making={making} errors={errors} />}
         <Group justify="flex-end">

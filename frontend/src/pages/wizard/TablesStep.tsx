@@ -94,7 +94,7 @@ function Picker({ making, tables, search }: { making: Making; tables: Discovered
     return {
       checked: isOn && !isLeft,
       note: isOn && !isLeft ? columnNote(mappingOf(draft.tables[node.table.name], node.column.name)) : undefined,
-      disabled: !isOn || isCopied(node.table) || (node.table.key.includes(node.column.name) && !isLeft),
+      disabled: !isOn || (node.table.key.includes(node.column.name) && !isLeft),
     };
   }
   // Under a search, only what was found is ticked. Otherwise it is the whole schema, with its tables to come.

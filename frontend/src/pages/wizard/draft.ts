@@ -3,6 +3,7 @@ import { type Answers, answersOf, documentOf, NO_ANSWERS } from "../../forms/ans
 import { layerOf, withDefaults } from "../../forms/layers";
 import type { Known } from "../connections/Catalogue";
 import { typeOf } from "../connections/describe";
+import { type Healing, healingOf } from "../streams/healing";
 import { matcher, namedBy, type Selection } from "./selection";
 import { optionsOf, type TableDraft, tableDraftOf } from "./tableDraft";
 
@@ -19,6 +20,7 @@ export interface StreamDraft extends Selection {
   tables: Record<string, TableDraft>;
   backfill: Schemas["BackfillOptions"];
   alerts: Schemas["AlertLimits"];
+  healing: Healing;
   etag: string;
 }
 
@@ -51,7 +53,7 @@ export function endNamed(name: string, role: ConnectionType["role"], known: Know
 
 export function emptyDraft(): StreamDraft {
   const ends = { source: "", destination: "", sourceOptions: NO_ANSWERS, target: NO_ANSWERS };
-  return { name: null, ...ends, include: [], exclude: [], tables: {}, backfill: {}, alerts: {}, etag: "" };
+  return { name: null, ...ends, include: [], exclude: [], tables: {}, backfill: {}, alerts: {}, healing: {}, etag: "" };
 }
 
 export function draftOf(stream: Stream, known: Known): StreamDraft {
@@ -71,6 +73,7 @@ export function draftOf(stream: Stream, known: Known): StreamDraft {
   const tableForm = endNamed(destination, "destination", known)?.type.table_form;
   return {
     ...{ name, source, destination, etag, include, exclude, backfill, alerts },
+    healing: healingOf(stream),
     tables: Object.fromEntries(
       Object.entries(tables).map(([table, options]) => [table, tableDraftOf(options, tableForm)]),
     ),
@@ -116,6 +119,7 @@ export function streamOf(draft: StreamDraft, source: End, destination: End): Sch
     target: targetOf(draft, destination),
     source_options: documentOf(source.type.stream_form, draft.sourceOptions),
     backfill: draft.backfill,
+    ...draft.healing,
     alerts: draft.alerts,
   };
 }

@@ -14,12 +14,9 @@ export interface Place {
 /** By the start of a problem's field or code. */
 const STEPS: [RegExp, Step][] = [
   [/^(target|destination_|dataset_|partition_|costly_table)/, "destination"],
-  [
-    /^(include|exclude|tables|no_tables|pattern_|unknown_(table|column)|key_column|object_is_flowing|would_remove)/,
-    "tables",
-  ],
+  [/^(include|exclude|tables|no_tables|pattern_|unknown_(table|column)|key_column|would_remove)/, "tables"],
   [/^(source_options|publication_|slot_)/, "source"],
-  [/^(backfill|alerts)/, "backfill"],
+  [/^(backfill|alerts|policies|recovery|verify|approvals)/, "backfill"],
 ];
 const OF_ONE_TABLE = /^(mapping_unfit|key_unfit|target_unfit|unknown_column|costly_table|partition_outside_window)$/;
 

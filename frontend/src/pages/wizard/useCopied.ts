@@ -3,10 +3,8 @@ import { api, ok } from "../../api/client";
 import type { Making } from "./draft";
 import { namedBy, selector } from "./selection";
 
-export const FLOWING = "It cannot be changed while the table is being copied.";
-
-/** What an edit can no longer change of a table. One that was left out or has stopped must stay open to a fix. */
-export function useLocks({ stored, hasStarted }: Making, name: string) {
+/** Whether a table of the stream that is being edited has its destination table already. */
+export function useCopied({ stored, hasStarted }: Making, name: string): boolean {
   const path = { name: stored?.name ?? "", object: name };
   const table = namedBy(name);
   const item = useQuery({
@@ -14,6 +12,5 @@ export function useLocks({ stored, hasStarted }: Making, name: string) {
     queryFn: () => ok(api.GET("/api/v1/streams/{name}/objects/{object}", { params: { path } })),
     enabled: hasStarted && Boolean(table && selector(stored)(table)),
   }).data;
-  const hasStopped = item?.backfill.state === "failed" || stored?.error?.object === name;
-  return { hasTable: item?.generation != null, isFlowing: item?.state === "flowing" && !hasStopped };
+  return item?.generation != null;
 }

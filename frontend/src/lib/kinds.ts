@@ -1,0 +1,65 @@
+/** What each kind of event and alert is called. One that the server gains fails the type check until it is here. */
+
+import type { Schemas } from "../api/types";
+import type { Tone } from "../components/Status";
+
+export type EventKind = Schemas["EventKind"];
+
+export const EVENTS: Record<EventKind, [label: string, tone?: Tone]> = {
+  created: ["Created"],
+  edited: ["Edited"],
+  started: ["Started"],
+  running: ["Running", "good"],
+  pausing: ["Pausing"],
+  paused: ["Paused"],
+  resumed: ["Resumed"],
+  failed: ["Failed", "bad"],
+  failed_permanently: ["Failed permanently", "bad"],
+  completed: ["Completed", "good"],
+  deleting: ["Deleting"],
+  task_taken_over: ["Task taken over"],
+  object_added: ["Object added"],
+  object_removed: ["Object removed"],
+  object_left_out: ["Object left out", "bad"],
+  object_parked: ["Object parked", "bad"],
+  object_paused: ["Object paused"],
+  object_resumed: ["Object resumed"],
+  schema_changed: ["Schema changed"],
+  truncated: ["Truncated"],
+  healing: ["Healing", "busy"],
+  swept: ["Rows swept"],
+  rebuilt: ["Rebuilt", "good"],
+  gap_found: ["Gap in the log", "bad"],
+  recovered: ["Recovered", "good"],
+  approval_needed: ["Approval needed", "warn"],
+  approval_decided: ["Approval decided"],
+  verified: ["Verified", "good"],
+  verification_failed: ["Verification failed", "bad"],
+  columns_restored: ["Columns restored"],
+  table_prepared: ["Table prepared"],
+  rows_rejected: ["Rows rejected", "bad"],
+  dead_letters_retried: ["Dead letters retried"],
+  dead_letters_discarded: ["Dead letters discarded"],
+  backfill_requested: ["Backfill requested"],
+  backfill_stopped: ["Backfill stopped"],
+  backfill_failed: ["Backfill failed", "bad"],
+  backfill_completed: ["Backfill completed", "good"],
+  alert_raised: ["Alert raised", "bad"],
+  alert_resolved: ["Alert resolved", "good"],
+};
+
+export const ALERTS: Record<Schemas["AlertKind"], string> = {
+  stream_failed: "Stream failed",
+  stream_lagging: "Stream lagging",
+  log_piling_up: "Log piling up",
+  log_expiring: "Log expiring",
+  log_unmeasured: "Log unmeasured",
+  backfill_stalled: "Backfill stalled",
+  objects_stopped: "Objects stopped",
+  objects_left_out: "Objects left out",
+  objects_incomplete: "Objects incomplete",
+  objects_differ: "Objects differ",
+  approval_needed: "Approval needed",
+  cleanup_stuck: "Clean-up stuck",
+  no_worker: "No worker",
+};
