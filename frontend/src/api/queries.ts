@@ -85,7 +85,7 @@ export const pendingApprovalsQuery = (stream?: string, object?: string) =>
     queryKey: ["pending-approvals", stream, object],
     queryFn: () =>
       ok(api.GET("/api/v1/approvals", { params: { query: { stream, object, state: ["pending"], limit: 3 } } })),
-    refetchInterval: stream ? LIVE_MS : SLOW_MS,
+    refetchInterval: stream ? LIVE_MS : 2 * LIVE_MS,
   });
 
 export const summaryQuery = (name: string) =>

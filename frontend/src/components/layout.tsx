@@ -98,6 +98,11 @@ export function Empty(props: { icon: LucideIcon; title: string; children?: React
   );
 }
 
+/** In place of a table with no rows, where Empty would take too much room. */
+export function NoRows({ children }: { children: ReactNode }) {
+  return <p className={`quiet ${classes.padded}`}>{children}</p>;
+}
+
 export type Fact = [label: string, value: ReactNode];
 
 /** One with no value is left out. */

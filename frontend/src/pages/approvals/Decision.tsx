@@ -43,9 +43,8 @@ export function Decision({ approval }: { approval: Approval }) {
           onDone={() => announce(`${words(OUTCOMES[answer])} ${what}.`)}
           onClose={() => setAnswer(undefined)}
         >
-          <p className="quiet">
-            {approval.message} {extentOf(approval)}
-          </p>
+          <p className="quiet">{approval.message}</p>
+          <p className="quiet small">{extentOf(approval)}</p>
           <p>{work[OUTCOMES[answer]]}</p>
         </Dialog>
       )}

@@ -12,7 +12,6 @@ export function ObjectNotices({ stream, item }: { stream: Stream; item: StreamOb
   return (
     <>
       <PendingApprovals stream={stream.name} object={item.name} />
-      <Problems problems={problems} />
       {item.state === "paused" && (
         <Notice tone="warn" title="It is paused, and its changes are skipped.">
           <p>Resuming it backfills the table.</p>
@@ -23,6 +22,7 @@ export function ObjectNotices({ stream, item }: { stream: Stream; item: StreamOb
           <p>{item.approval_id ? "That waits for the approval." : "Tailrace starts that by itself."}</p>
         </Notice>
       )}
+      <Problems problems={problems} />
       {item.verification_state === "different" && <DiffersNotice stream={stream.name} object={item.name} />}
       {item.is_sweeping && !item.sweep_error && (
         <Notice tone="busy" title="Rows from before a truncate or a drop are being deleted.">

@@ -25,7 +25,7 @@ const WRITE_MODES = { merge: "Merge mode: it mirrors its source", append: "Appen
 function verdictOf({ verification_state, last_equal_at }: StreamObject): string {
   if (verification_state === "different") return "It differs now";
   if (verification_state) return verification_state === "repaired" ? "After a repair" : "By a verification";
-  return last_equal_at ? "Backfilled since" : "Not verified yet";
+  return last_equal_at ? "Backfilled since" : "No verdict yet";
 }
 
 export function ObjectPage() {

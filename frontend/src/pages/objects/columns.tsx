@@ -2,7 +2,7 @@ import { ActionIcon, Tooltip } from "@mantine/core";
 import { Play } from "lucide-react";
 import { Link } from "react-router";
 import type { Stream, StreamObject } from "../../api/types";
-import { Pill } from "../../components/Status";
+import { Pill, type Tone } from "../../components/Status";
 import type { Column } from "../../components/Table";
 import { Ago } from "../../components/Time";
 import { objectAddress } from "../../lib/addresses";
@@ -31,7 +31,7 @@ export function objectColumns(stream: Stream): Column<StreamObject>[] {
       wideOnly: true,
       cell: (item) => pace(item).rate,
     },
-    { title: "ETA", width: "5.6rem", end: true, wideOnly: true, cell: (item) => pace(item).eta },
+    { title: "ETA", width: "5.6rem", end: true, cell: (item) => pace(item).eta },
     {
       title: "Changes",
       sort: "-changes",
@@ -62,6 +62,7 @@ export function objectColumns(stream: Stream): Column<StreamObject>[] {
       sort: "last_equal_at",
       width: "6.4rem",
       end: true,
+      wideOnly: true,
       cell: (item) => <LastEqual item={item} />,
     },
   ];
@@ -88,20 +89,24 @@ export function actionColumn(
   return { title: "Actions", header: null, width: "3.6rem", end: true, cell };
 }
 
-function Name({ item, stream }: { item: StreamObject; stream: Stream }) {
+/** The most pressing thing that there is to say of it. */
+function noteOf(item: StreamObject, stream: Stream): [text: string, tone: Tone] {
   const [problem, warning] = [problemsOf(item, stream)[0], item.warnings[0]];
-  const awaited = item.approval_id ? "Waits for approval" : undefined;
-  const note = problem?.message ?? awaited ?? item.holdup ?? warning?.message ?? item.destination_table ?? "";
+  if (problem) return [problem.message, "bad"];
+  if (item.approval_id) return ["Waits for approval", "warn"];
+  if (item.verification_state === "different") return ["Differs from the source", "bad"];
+  if (item.holdup) return [item.holdup, "busy"];
+  return warning ? [warning.message, "warn"] : [item.destination_table ?? "", "quiet"];
+}
+
+function Name({ item, stream }: { item: StreamObject; stream: Stream }) {
+  const [note, tone] = noteOf(item, stream);
   return (
     <>
       <div className="clipped" title={item.name}>
         <Link to={objectAddress(stream.name, item.name)}>{item.name}</Link>
       </div>
-      <div
-        className="clipped small toned"
-        data-tone={problem ? "bad" : awaited ? "warn" : item.holdup ? "busy" : warning ? "warn" : "quiet"}
-        title={note}
-      >
+      <div className="clipped small toned" data-tone={tone} title={note}>
         {note}
       </div>
     </>

@@ -53,7 +53,6 @@ export function RecoverForm({ choices, recover, onAskAgain, onClose }: Props) {
           <Cards
             label="Go on from"
             showLabel
-            wide
             cards={starts.map((value) => ({ value, ...cards[value] }))}
             value={start}
             onChange={(value) => setStart(value as Start)}
@@ -72,7 +71,7 @@ export function RecoverForm({ choices, recover, onAskAgain, onClose }: Props) {
         {skips && (
           <Checkbox
             label="Backfill every object"
-            description="Copies the rows as they are now, and sweeps those that the source no longer has. Changes flow meanwhile."
+            description="Copies the rows as they are now, and sweeps those that the source no longer has. Changes flow meanwhile. One that was never backfilled is passed over."
             checked={backfill}
             onChange={(event) => setBackfill(event.target.checked)}
           />

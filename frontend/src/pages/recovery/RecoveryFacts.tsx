@@ -6,7 +6,12 @@ export function RecoveryFacts({ recovery }: { recovery: Schemas["Recovery"] }) {
   const { at, cause, position, missing, backfills, verifies, is_automatic } = recovery;
   const place = (text: string, time: string | null) => (
     <>
-      <code>{text}</code> {time && <At time={time} />}
+      <code>{text}</code>{" "}
+      {time && (
+        <>
+          · <At time={time} />
+        </>
+      )}
     </>
   );
   const unmended = missing && "No backfill was asked for. Backfill each object, or verify and repair it.";

@@ -74,11 +74,11 @@ export function EventsTab() {
 interface Props {
   stream: string;
   query: { kind?: EventKind[]; object?: string; limit: number; offset?: number };
-  empty?: string;
+  empty?: ReactNode;
   after?: (total: number) => ReactNode;
 }
 
-export function Events({ stream, query, empty = "No such events", after }: Props) {
+export function Events({ stream, query, empty, after }: Props) {
   const events = useQuery({
     queryKey: ["events", stream, query],
     queryFn: () => ok(api.GET("/api/v1/streams/{name}/events", { params: { path: { name: stream }, query } })),
@@ -112,7 +112,7 @@ export function Events({ stream, query, empty = "No such events", after }: Props
             columns={columns}
             items={items}
             keyOf={(each) => each.id}
-            empty={<Empty icon={History} title={empty} />}
+            empty={empty ?? <Empty icon={History} title="No such events" />}
           />
           {after?.(total)}
         </>

@@ -1,4 +1,4 @@
-import { Panel } from "../../components/layout";
+import { NoRows, Panel } from "../../components/layout";
 import { Pager, pageOf } from "../../components/Table";
 import { useListAddress } from "../../lib/addresses";
 import type { EventKind } from "../../lib/kinds";
@@ -18,7 +18,7 @@ export function SchemaHistory({ stream, object }: { stream: string; object?: str
       <Events
         stream={stream}
         query={{ kind: KINDS, object, ...pageOf(history) }}
-        empty="Nothing has been altered"
+        empty={<NoRows>Nothing has been altered.</NoRows>}
         after={(total) => <Pager page={history} total={total} onPage={({ page }) => change({ history: page })} />}
       />
     </Panel>

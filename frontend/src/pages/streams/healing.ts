@@ -65,7 +65,7 @@ export function healingSummary(given: Healing): Record<keyof Healing, string> {
     policies: joined(
       policies.on_schema_change === "park" ? "Altered tables are parked" : "Altered tables are followed",
       policies.on_truncate === "ignore" ? "Truncates are ignored" : "Truncates are applied",
-      policies.on_drop === "delete_rows" ? "Dropped rows are deleted" : "Dropped rows are kept",
+      policies.on_drop === "delete_rows" ? "Dropped tables lose their rows" : "Dropped tables keep their rows",
     ),
     recovery: joined(
       recovery.auto ? "Recovers by itself" : "Waits for a person",

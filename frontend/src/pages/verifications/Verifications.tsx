@@ -4,7 +4,7 @@ import { Link, useLocation } from "react-router";
 import { api, ok } from "../../api/client";
 import { LIVE_MS } from "../../api/queries";
 import type { Problem } from "../../api/types";
-import { Empty, Panel } from "../../components/layout";
+import { Empty, NoRows, Panel } from "../../components/layout";
 import { PagedTable } from "../../components/PagedTable";
 import { Problems } from "../../components/Problems";
 import { Bar, Pill, Status } from "../../components/Status";
@@ -93,7 +93,13 @@ export function Verifications(props: { stream: string; object?: string; state?: 
       most={object ? 10 : undefined}
       columns={[link, ...(object ? [] : [owner]), ...COLUMNS]}
       keyOf={(each) => each.id}
-      empty={<Empty icon={ListChecks} title={state ? "No such verifications" : "Nothing has been verified yet"} />}
+      empty={
+        object ? (
+          <NoRows>It has not been verified yet.</NoRows>
+        ) : (
+          <Empty icon={ListChecks} title={state ? "No such verifications" : "Nothing has been verified yet"} />
+        )
+      }
     />
   );
 }
