@@ -98,7 +98,7 @@ def test_uploads_are_read_as_windows_saves_them_and_what_is_no_key_is_refused(co
     certificate = Authority().certificate
     console.sign_in(at=f"{rig.source_path}/edit")
     console.click("Show certificates")
-    for content, refusal in ((b"\x30\x82\x01\xff\x00", "not as DER"), (b"x" * 600_000, "over 512 kB")):
+    for content, refusal in ((b"\x30\x82\x01\xff\x00", "not as DER"), (b"x" * 600_000, "over 512 KB")):
         console.upload("Certificate authority", content)
         console.sees(refusal)
     for encoding in ("utf-8-sig", "utf-16"):

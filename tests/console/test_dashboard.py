@@ -37,11 +37,13 @@ def test_a_backfill_is_stopped_and_goes_on_from_its_finished_chunks(console, rig
     rig.assert_equal()
 
     console.click("Backfill again")
-    console.sees("Delete the destination table first.")
+    console.sees("A sweep then deletes")
+    console.fill({"Only rows where": "nope = 1"})
     console.click("Start backfill")
-    console.sees("holds rows from before")
-    console.click("Keep the earlier copy", "Stop backfill")
-    console.lacks("Delete the destination table, choose another")
+    console.sees("has no column nope")
+    console.fill({"Only rows where": "id <= 5"})
+    console.click("Start backfill")
+    console.sees("Its backfill copied 5 rows.")
     rig.assert_equal()
 
 
@@ -75,19 +77,19 @@ def test_objects_are_searched_sorted_filtered_and_started_in_bulk(console, rig):
 
 
 def test_a_stream_is_paused_resumed_and_deleted_and_its_errors_come_with_their_fixes(console, rig):
-    rig.sql(numbered("t", 10) + numbered("emptied", 10))
-    rig.run()
+    rig.sql(numbered("t", 10) + numbered("altered", 10))
+    rig.run(policies={"on_schema_change": "park"})
     console.sign_in(at=rig.path)
     console.click("Pause")
     console.sees("a long pause can fill its disk")
     console.click("Pause stream")
-    console.sees("While it is paused")
-    rig.sql("INSERT INTO t VALUES (11); TRUNCATE emptied")
+    console.sees("While it is paused", "when that was last measured")
+    rig.sql("INSERT INTO t VALUES (11); ALTER TABLE altered ADD note text")
     console.click("Resume")
-    expect(console.page.get_by_role("alert")).to_contain_text(
-        re.compile("public.emptied: .*Delete the destination table")
-    )
+    expect(console.page.get_by_role("alert")).to_contain_text(re.compile("public.altered: .*Resume this object"))
     console.follow("Open the object")
+    console.click("Resume", "Resume and backfill")
+    console.sees("Flowing", "Column added")
     console.click("Remove from stream", "Remove from stream")
     expect(console.page.get_by_role("table").get_by_role("link")).to_have_text(["public.t"])
     rig.assert_equal()

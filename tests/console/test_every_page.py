@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from tailrace.demo import shop
 from tailrace.sandbox.ports import free_port
-from tests.support.console import PASSWORD
+from tests.support.console import PASSWORD, drop_slot
+from tests.support.drift import plant
 from tests.support.waiting import eventually
 
 DESKTOP, TABLET = {"width": 1360, "height": 860}, {"width": 768, "height": 1024}
@@ -16,6 +17,12 @@ ODD_TABLES = """
     CREATE TABLE page_views (path text, at timestamptz);
     CREATE TABLE coupons (code text PRIMARY KEY, percent int);
     INSERT INTO coupons VALUES ('WELCOME', 10)
+"""
+SMALL_TABLES = """
+    CREATE TABLE notes (id int PRIMARY KEY, body text); INSERT INTO notes VALUES (1, 'a'), (2, 'b'), (3, 'c');
+    CREATE TABLE prices (id int PRIMARY KEY); INSERT INTO prices VALUES (1), (2);
+    CREATE TABLE days (day date PRIMARY KEY);
+    CREATE TABLE visits (path text); ALTER TABLE visits REPLICA IDENTITY FULL; ANALYZE
 """
 
 
@@ -39,6 +46,10 @@ class Inspector:
             eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= TABLET["width"])
             self._picture(name, "tablet")
             page.set_viewport_size(DESKTOP)
+
+    def if_thorough(self, name, *texts):
+        if self.is_thorough:
+            self(name, *texts)
 
     def _switch_to(self, scheme):
         self._console.page.emulate_media(color_scheme=scheme)
@@ -67,6 +78,7 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tai
     walk_wizards(console, inspect, rig)
     with shop.traffic(rig.conninfo):
         walk_stream(console, inspect, rig)
+    walk_healing(console, inspect, new_rig(tailrace=tailrace))
     walk_settings(console, inspect)
     assert not inspect.faults, "\n".join(inspect.faults)
 
@@ -122,6 +134,9 @@ def walk_wizards(console, inspect, rig):
     inspect("stream-destination", "local.shop.orders")
     console.click("Next")
     console.fill({"Most rows a second": 900, "Reads at once": 3})
+    console.click("Changes to tables")
+    console.pick("Park it")
+    console.click("What needs approval")
     inspect("stream-backfill")
     console.click("Next")
     inspect("stream-review", "Ready to copy 6 tables")
@@ -147,7 +162,7 @@ def walk_stream(console, inspect, rig):
 
     if not inspect.is_thorough:
         rig.post("backfill/stop")
-    rig.sql("TRUNCATE coupons")
+    rig.sql("ALTER TABLE coupons ADD note text")
     unreachable = {"host": "127.0.0.1", "port": free_port(), "database": "billing", "username": "tailrace"}
     tailrace.call("POST", "/connections", {"name": "billing", "type": "postgresql", **unreachable})
     ends = {"source": "billing", "destination": "warehouse", "target": {"dataset": "billing"}}
@@ -177,6 +192,70 @@ def walk_stream(console, inspect, rig):
     inspect("alerts", "Objects stopped")
     console.follow("Connections")
     inspect("connections", "warehouse")
+
+
+def walk_healing(console, inspect, rig):
+    """On a small stream of its own, which nothing else writes to."""
+    page = console.page
+    rig.sql(SMALL_TABLES)
+    rig.run(approvals={"table_bytes": 0})
+    plant(rig, "notes", upserts=[{"id": 1, "body": "wrong"}, {"id": 99, "body": "extra"}], deletes=[{"id": 2}])
+    rig.sql("INSERT INTO days VALUES ('infinity'); ALTER TABLE prices ADD currency text DEFAULT 'EUR'")
+    page.goto(f"{rig.path}/objects")
+    console.click("Verify all objects")
+    inspect.if_thorough("verify", "Repair what differs")
+    console.click("Verify")
+    inspect("verifications", "1 missing", "Skipped.", "waits for approval")
+    console.row("public.notes").get_by_role("link").first.click()
+    inspect("verification", "id = 99")
+    console.follow("Dead letters 1")
+    inspect("dead-letters", "day = infinity")
+    page.goto("/alerts/approvals")
+    inspect("approvals", "That calls for a backfill")
+    page.goto(f"{rig.path}/schema-history")
+    inspect.if_thorough("schema-history", "Column added")
+    console.click("Recover")
+    inspect("recover-healthy", "There is no gap")
+    console.click("Cancel")
+    if inspect.is_thorough:
+        walk_healing_further(console, inspect, rig)
+
+
+def walk_healing_further(console, inspect, rig):
+    page = console.page
+    console.follow("Dead letters 1")
+    console.click("Inspect day = infinity")
+    inspect("dead-letter")
+    page.goto(f"{rig.path}/objects")
+    inspect("objects-troubled", "Differs", "Waits for approval")
+    console.follow("public.prices")
+    inspect("object-waiting", "waits for approval")
+    console.click("Decline the backfill of public.prices")
+    inspect("approval-decline")
+    console.click("Decline backfill", "Rebuild")
+    inspect("object-rebuild", "becomes a view")
+    console.click("Rebuild table")
+    inspect("object-rebuilt", "is now a view of the new table", "By admin")
+    console.click("Backfill again")
+    inspect("object-backfill", "Only rows where")
+    page.goto(f"{rig.path}/objects/show?name=public.visits")
+    console.click("Pause")
+    inspect("object-pause", "Its history will lack")
+    console.field("I accept the gap in its history").check()
+    console.click("Pause object")
+    inspect("object-paused", "Resuming it backfills")
+    page.goto(rig.path)
+    with rig.paused():
+        inspect("stream-paused", "when that was last measured", "Show the differences", "Show the paused objects")
+        drop_slot(rig)
+    inspect("stream-gap", "Recover the stream")
+    console.click("Recover the stream")
+    console.field("Backfill every object").uncheck()
+    inspect("recover", "the copy stays wrong")
+    console.field("Backfill every object").check()
+    console.click("Recover and backfill")
+    inspect("recovered", "The stream has recovered.")
+    console.click("Done")
 
 
 def walk_settings(console, inspect):

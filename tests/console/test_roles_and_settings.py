@@ -9,6 +9,7 @@ from tests.support.listener import Listener
 FOR_VIEWERS = {
     *("Skip to the content", "Theme", "Clear the search", "Download", "Copy YAML"),
     *("Stream", "Object", "State", "Backfill", "Rows", "Rate", "Changes", "Dead letters", "Last change"),
+    "Last equal",
 }
 
 
@@ -23,6 +24,7 @@ def test_a_viewer_sees_everything_but_no_control_that_they_cannot_use(console, r
         rig.path: "Latest events",
         f"{rig.path}/objects": "public.t",
         f"{rig.path}/objects/show?name=public.t": "INT64",
+        f"{rig.path}/verifications": "Nothing has been verified yet",
         f"{rig.path}/settings": "Log position",
         f"/connections?q={rig.name}": "BigQuery",
         rig.source_path: "Stored, encrypted",

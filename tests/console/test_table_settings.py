@@ -79,10 +79,15 @@ def test_defaults_masks_a_filter_and_overrides_end_in_the_right_rows_and_outlast
     [copied] = yaml.safe_load(console.clipboard())["streams"]
     assert rig.tailrace.call("POST", "/drafts/validate-stream", copied)["change"]["differences"] == []
     page.goto(f"{rig.path}/edit/tables?table=public.people")
-    expect(console.field("Mask of email")).to_be_disabled()
+    console.sees("This table is being copied.")
+    console.field("Mask of email").select_option("Nullify")
     console.click("Done", "Destination", "Partitioning and cost")
-    expect(console.field("Partition by")).to_be_disabled()
+    expect(console.field("Dataset")).to_be_disabled()
+    console.field("Cluster by nothing").uncheck()
     console.fill({"Max staleness seconds": 60})
     console.click("Review")
     changes = page.get_by_role("table", name="What changes").locator("code")
-    expect(changes).to_have_text(["target.max_staleness_seconds"])
+    expect(changes).to_have_text(
+        ["target.max_staleness_seconds", "tables.public.people.columns.email.mask", "target.cluster_by"]
+    )
+    console.sees("Copied again: public.people.", "take effect when a table is rebuilt")

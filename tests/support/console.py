@@ -6,12 +6,19 @@ import secrets
 from playwright.sync_api import expect
 
 from tests.support.checkout import ROOT
+from tests.support.waiting import eventually
 
 AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
 PASSWORD = "a long enough password"
 WAIT_MS = 60_000
 
 expect.set_options(timeout=WAIT_MS)
+
+
+def drop_slot(rig):
+    """Of a paused stream, which makes a gap in its log."""
+    eventually(lambda: not rig.slot("active"))
+    rig.slot("pg_drop_replication_slot(slot_name)")
 
 
 class Console:
