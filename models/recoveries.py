@@ -52,7 +52,7 @@ def recover_object(item: StreamObject, recovery: Recovery, generation: int, most
 
 def recovered(stream: Stream, recovery: Recovery) -> None:
     assert stream.checkpoint is not None
-    stream.recovery_request = stream.checkpoint.gap = None
+    stream.recovery_request = stream.checkpoint.gap = stream.checkpoint.log_limit_used = None
     stream.last_recovery = recovery.model_dump(mode="json")
     code = recovery.cause.code if recovery.cause else "failover" if recovery.verifies else "no_gap"
     events.record(stream, EventKind.RECOVERED, Problem(code=code, message=recovery.summary, fix=""))

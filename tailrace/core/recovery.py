@@ -66,7 +66,7 @@ class Recovery(BaseModel):
         if self.missing is None:
             check = " Every object is verified, in case the source has lost commits." if self.verifies else ""
             return f"It goes on from {self.position}, and no change is missing.{check}"
-        remedy = "Every object is backfilled and swept." if self.backfills else "Nothing is backfilled."
+        remedy = "Objects are backfilled again, and swept." if self.backfills else "Nothing is backfilled."
         return f"{missing_changes(self.missing)} {remedy}"
 
 

@@ -270,7 +270,7 @@ class Roster:
             return None
         self._store.check_lease()
         if known.remedy and not known.remedy.is_asked and item.found.size_bytes is None:
-            item = replace(item, found=replace(item.found, size_bytes=self._source.measure(item.table)))
+            item = replace(item, found=item.found.model_copy(update={"size_bytes": self._source.measure(item.table)}))
         try:
             if not is_starting:
                 switch: Switch | None = self._starter.repair(known)

@@ -39,7 +39,10 @@ def why_not_verified(item: StreamObject) -> Problem | None:
         message, fix = "It is not being copied.", "Verify it once it flows."
         return Problem(code="object_not_flowing", message=message, fix=fix, object=item.name)
     if not item.has_key:
-        message, fix = "It has no key, so its rows cannot be matched with the source's.", "Give it one."
+        message, fix = (
+            "It has no key, so its rows cannot be matched with the source's.",
+            "Give it a primary key, or name a unique index's columns as its `key`.",
+        )
         return Problem(code="keyless_table", message=message, fix=fix, object=item.name)
     return None
 

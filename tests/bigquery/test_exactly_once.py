@@ -165,8 +165,6 @@ def test_rows_that_expired_unflushed_are_a_gap_that_stops_the_stream(rig):
     rig.post("resume")
     assert rig.trouble() == {"public.t": "appended_rows_lost"}
 
-    rig.tailrace.call("PATCH", rig.object_path("t"), {"target": {"existing_rows": "keep"}})
-    rig.backfill("t")
-    rig.post("resume")
-    assert [warning["code"] for warning in rig.wait()["warnings"]] == ["rows_kept", "history_gap"]
+    rig.act("t", "resume")
+    assert rig.warnings() == {"public.t": ["history_gap"]}
     assert rig.query("SELECT n FROM {dataset}.t_latest WHERE id = 1") == [(1,)]

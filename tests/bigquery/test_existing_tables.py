@@ -49,8 +49,6 @@ def test_rows_from_before_are_kept_dropped_or_left_to_the_users_sql_and_that_hap
     rig.wait()
     found = {name: ids(rig, name) for name in ("kept", "dropped", "remade", "custom")}
     assert found == {"kept": [1, 7, 8], "dropped": [1], "remade": [1], "custom": [1, 8, 17]}
-    rig.backfill("remade")
-    assert rig.trouble() == {"public.remade": "destination_not_empty"}
 
 
 def test_sql_that_fails_stops_its_table_until_it_is_corrected(rig):
@@ -91,10 +89,8 @@ def test_a_table_that_must_exist_is_widened_and_one_never_to_be_altered_is_not(r
     assert rig.query("SELECT c FROM {dataset}.widened") == [(1,)]
     assert "c" not in [field.name for field in rig.client.get_table(rig.table_id("fixed")).schema]
     error = rig.object("fixed")["error"]
-    assert "existing_rows to keep" in error["fix"]
     rig.query(error["sql"])
-    rig.tailrace.call("PATCH", rig.object_path("fixed"), {"target": {"existing_rows": "keep"}})
-    rig.backfill("fixed")
+    rig.act("fixed", "resume")
     rig.assert_equal()
 
 

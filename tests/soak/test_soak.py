@@ -37,7 +37,9 @@ def test_the_copy_ends_equal(new_rig, own_tailrace, own_postgres, own_bigquery, 
         backfill={"chunk_rows": 100},
         policies={"on_drop": "delete_rows"},
         recovery={"auto": True},
-        tables={f"public.{APPENDED}": {"target": {"write_mode": "append", "latest_view": True}}},
+        tables={
+            f"public.{APPENDED}": {"target": {"write_mode": "append", "latest_view": True, "max_staleness_seconds": 0}}
+        },
     )
     steps, done = plan(random, source, faults, sizes), Counter()
     for group, kind, step in steps:

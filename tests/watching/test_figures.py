@@ -32,12 +32,12 @@ def test_metrics_count_what_reached_the_destination_for_each_stream_and_object(r
     rig.sql(
         "CREATE TABLE t (id int PRIMARY KEY, x text); INSERT INTO t SELECT generate_series(1, 300), repeat('x', 1000)"
     )
-    rig.sql('CREATE TABLE "a\\b\n{c}" (id int PRIMARY KEY)')
+    rig.sql('CREATE TABLE "a\\b\n{c}" (id int PRIMARY KEY, n int)')
     rig.run(backfill={"chunk_rows": 100})
     rig.faults(append_delay_seconds=0.5)
     rig.sql('DELETE FROM t WHERE id <= 20; INSERT INTO "a\\b\n{c}" VALUES (1), (2)')
     rig.wait()
-    rig.sql('TRUNCATE "a\\b\n{c}"')
+    rig.sql('ALTER TABLE "a\\b\n{c}" DROP id')
     rig.trouble()
 
     found = metrics(rig)
@@ -110,9 +110,9 @@ def test_what_is_kept_of_the_past_is_bounded(new_rig, own_tailrace):
 
 
 def test_every_line_of_a_json_log_is_json(rig):
-    rig.sql('CREATE TABLE "a\\b\n{c}" (id int PRIMARY KEY)')
+    rig.sql('CREATE TABLE "a\\b\n{c}" (id int PRIMARY KEY, n int)')
     rig.run()
-    rig.sql('TRUNCATE "a\\b\n{c}"')
+    rig.sql('ALTER TABLE "a\\b\n{c}" DROP id')
     rig.trouble()
     with closing(socket.create_connection(("127.0.0.1", rig.tailrace.port))) as connection:
         connection.sendall(b"not HTTP\r\n\r\n")

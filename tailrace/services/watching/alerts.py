@@ -68,7 +68,7 @@ def _resolve(session: Session, alert: Alert) -> None:
         alert.resolution = "The stream has been deleted."
     elif alert.stream and stream:
         alert.resolution = f"The stream is {'being deleted' if stream.deleting else stream.state}."
-        events.record(stream, EventKind.ALERT_RESOLVED, f"{alert.kind} is resolved.")
+        events.record(stream, EventKind.ALERT_RESOLVED, f"The alert {alert.kind} is resolved.")
 
 
 def _tell_at_once(session: Session, alert: Alert) -> None:

@@ -25,7 +25,7 @@ export function RecoveryFacts({ recovery }: { recovery: Schemas["Recovery"] }) {
         ["Missing until", missing && place(missing.to_position, missing.to_time)],
         ["Went on from", !missing && <code>{position}</code>],
         ["Missing changes", !missing && "None"],
-        ["Remedy", backfills ? "Every object is backfilled and swept." : unmended || checked],
+        ["Remedy", backfills ? "Objects are backfilled again, and swept." : unmended || checked],
       ]}
     />
   );
