@@ -35,8 +35,9 @@ acceptance: install chromium
 		tests/operations tests/workers/test_tasks.py
 	$(PYTEST) --full-size tests/bigquery/test_exactly_once.py tests/bigquery/test_requests.py tests/mapping
 	$(PYTEST) --full-size tests/console/test_every_page.py tests/console/test_many_tables.py
-	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads
-	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads
+	$(PYTEST) --full-size tests/healing tests/postgresql/test_schema_changes.py tests/postgresql/test_partition_changes.py
+	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads tests/healing
+	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads tests/healing
 
 SEEDS ?= 1-30
 SIZE ?= --full-size

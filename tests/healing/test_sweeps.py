@@ -1,5 +1,11 @@
 """Truncates and repeated backfills leave no stale row, and the table stays where it is."""
 
+from unittest.mock import Mock
+
+import pytest
+
+from tailrace.core.errors import NeedsPersonError
+from tailrace.engine.attempt import Attempt
 from tests.support.drift import plant
 from tests.support.standby import commit_held_back
 from tests.support.waiting import eventually
@@ -167,3 +173,34 @@ def test_a_sweep_over_the_billing_cap_says_so_and_goes_on_once_that_is_raised(ri
     assert rig.trouble() == {"public.t": "over_billing_cap"}
     rig.patch(target={"max_bytes_billed": "30GiB"})
     rig.assert_equal()
+
+
+@pytest.mark.parametrize("point", ["before_checkpoint", "before_confirm"])
+def test_a_truncate_outlasts_a_kill_on_either_side_of_its_checkpoint(rig, point):
+    rig.sql(TABLE)
+    rig.run(target=rig.target(timeout_seconds=1))
+    rig.tailrace.kill_at(point)
+    rig.sql("TRUNCATE t; INSERT INTO t VALUES (1, 0)")
+    rig.tailrace.reached(point)
+    rig.assert_equal()
+
+
+def test_a_whole_backfill_cancels_the_one_under_way(rig):
+    rig.sql(TABLE)
+    with rig.tailrace.holding("chunk_before_read"):
+        rig.start(backfill={"chunk_rows": 5, "max_tasks": 1})
+        rig.tailrace.reached("chunk_before_read")
+        generation = rig.object("t")["generation"]
+        rig.sql("ALTER TABLE t ADD c int DEFAULT 1; UPDATE t SET n = 0 WHERE id = 1")
+        eventually(lambda: rig.object("t")["generation"] > generation)
+    rig.assert_equal()
+    assert rig.object("t")["backfill"]["rows_done"] == 20
+
+
+def test_rows_that_were_read_too_long_ago_are_not_sent():
+    """BigQuery forgets a delete after two days, so they could bring a row back."""
+    writer = Mock(**{"is_full.return_value": False})
+    attempt = Attempt(Mock(), Mock(longest_read_seconds=-1), writer, Mock(), Mock(), Mock(), Mock(bounds={}))
+    with pytest.raises(NeedsPersonError, match="took so long"):
+        attempt.write({}, ["row"], generation=1)
+    writer.write.assert_not_called()
