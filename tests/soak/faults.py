@@ -57,7 +57,15 @@ class Faults:
         self._kill_at(self._random.choice(_LOG_POINTS))
 
     def kill_in_backfill(self):
-        self._kill_at(self._random.choice(_BACKFILL_POINTS), after=self.backfill)
+        point, table = self._random.choice(_BACKFILL_POINTS), self._random.choice(MERGED)
+        self._rig.tailrace.kill_at(point)
+
+        def has_struck():
+            # Asking does nothing while an earlier one is at its sweep.
+            self._rig.backfill(table)
+            return self._rig.tailrace.has_reached(point)
+
+        self._write_until(has_struck)
 
     def kill_in_sweep(self):
         def leave_stale_rows():
