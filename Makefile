@@ -6,7 +6,7 @@ PYTHON ?= $(shell [ "$$(/usr/bin/python3 $(PYTHON_VERSION))" = "$$(python3 $(PYT
 UV := .tools/bin/uv
 BIN := .venv/bin
 NPM := $(BIN)/python -m frontend.build
-PYTEST := $(BIN)/pytest --numprocesses=3 --dist=worksteal
+PYTEST := $(BIN)/pytest --numprocesses=4 --dist=worksteal
 
 # Servers are started many times over, and compiling the code anew would be most of each start.
 unexport PYTHONDONTWRITEBYTECODE

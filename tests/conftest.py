@@ -20,6 +20,8 @@ from tests.support.server import Server  # noqa: E402
 
 if not os.environ.get("TAILRACE_TEST_GCP_PROJECT"):
     os.environ["NO_GCE_CHECK"] = "true"
+# Tests that use gRPC would otherwise have its handlers run, and at times crash, in each server that they start later.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 # Or each request to the local BigQuery would search the whole environment for a proxy, twice.
 os.environ["no_proxy"] = f"127.0.0.1,{getproxies().get('no', '')}".rstrip(",")
 
@@ -53,7 +55,11 @@ def pytest_terminal_summary(terminalreporter):
             terminalreporter.line(f"{times:5} {kind}")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full-size") and not config.getoption("markexpr"):
+        left = [item for item in items if item.get_closest_marker("acceptance")]
+        config.hook.pytest_deselected(items=left)
+        items[:] = [item for item in items if item not in left]
     # A process that runs out takes tests from the end of another's share. So only one starts tests/control's cluster,
     # and no long test begins last.
     first = {"control": 0, "soak": 1, "workloads": 1, "cluster": 2}

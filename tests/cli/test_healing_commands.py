@@ -100,7 +100,7 @@ def test_a_gap_is_recovered_and_objects_are_healed(rig, cli):
     rig.slot("pg_drop_replication_slot(slot_name)")
     assert "Refused: the source no longer" in cli("recover", name, "--dry-run").stdout
     recovered = cli("streams", "recover", name, "--from", "latest").stdout
-    assert "are missing from the log. Every object is backfilled" in recovered
+    assert "are missing from the log. Objects are backfilled again" in recovered
 
     assert "approval" in cli("wait", name, exits=8).stderr
     [approval] = cli("approvals", "list", "--stream", name, "--json").json()["items"]

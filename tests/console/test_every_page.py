@@ -78,7 +78,8 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tai
     walk_wizards(console, inspect, rig)
     with shop.traffic(rig.conninfo):
         walk_stream(console, inspect, rig)
-    walk_healing(console, inspect, new_rig(tailrace=tailrace))
+    if full_size:
+        walk_healing(console, inspect, new_rig(tailrace=tailrace))
     walk_settings(console, inspect)
     assert not inspect.faults, "\n".join(inspect.faults)
 

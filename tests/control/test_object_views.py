@@ -33,7 +33,8 @@ def test_a_summary_adds_up_the_objects_and_a_list_is_entered_anywhere(rig):
 
     rig.sql("CREATE TABLE keyless (n int); ALTER TABLE keyless REPLICA IDENTITY FULL")
     assert list(rig.trouble()) == ["public.d"]
-    rig.sql("TRUNCATE keyless")
+    rig.client.delete_table(rig.table_id("keyless"))
+    rig.trouble()
     rig.until_state("failed_permanently")
     assert (names(has_problem=True), names(has_problem=False)) == ("ds", "abc")
 

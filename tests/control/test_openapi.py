@@ -80,7 +80,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(r
         successes.update([case.operation.label] * (response.status_code < 300))
 
     operations = [found.ok() for found in schema.get_all_operations()]
-    examples = 25 if full_size else 3
+    examples = 25 if full_size else 2
     options = {"derandomize": True, "database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
     for operation in operations:
         for mode in schemathesis.GenerationMode:

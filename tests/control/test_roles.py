@@ -16,6 +16,7 @@ LEAST_ROLE = {
         GET /streams/*/objects, GET /streams/*/objects/*, GET /streams/*/objects/*/backfill/chunks,
         GET /connection-types, GET /overview, GET /streams/*/summary, GET /streams/*/objects/*/destination/columns,
         GET /approvals, GET /approvals/*, GET /streams/*/verifications, GET /streams/*/verifications/*,
+        GET /streams/*/verifications/*/differences,
         GET /session, DELETE /session, POST /session/password, GET /tokens, POST /tokens, DELETE /tokens/*""",
     "operator": """
         POST /apply, POST /connections, PUT /connections/*, PATCH /connections/*, DELETE /connections/*,
@@ -27,8 +28,7 @@ LEAST_ROLE = {
         POST /streams/*/objects/*/destination/preview,
         GET /streams/*/dead-letters/*, POST /streams/*/dead-letters/retry, POST /streams/*/dead-letters/discard,
         POST /streams/*/recover, POST /streams/*/recovery-choices, POST /approvals/*/approve, POST /approvals/*/decline,
-        POST /streams/*/verify, GET /streams/*/verifications/*/differences,
-        POST /streams/*/verifications/*/repair, POST /streams/*/verifications/*/cancel,
+        POST /streams/*/verify, POST /streams/*/verifications/*/repair, POST /streams/*/verifications/*/cancel,
         POST /streams/*/objects/*/pause, POST /streams/*/objects/*/resume, POST /streams/*/objects/*/rebuild,
         PATCH /streams/*/objects/*, DELETE /streams/*/objects/*,
         POST /streams/*/objects/*/backfill/start, POST /streams/*/objects/*/backfill/stop""",

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from google.cloud.bigquery import PolicyTagList, SchemaField
 
 from tests.support.waiting import eventually
@@ -40,6 +41,7 @@ def test_a_retyped_table_is_filled_under_a_new_name_and_shown_under_the_old(stal
     assert rig.object("t")["destination_table"] == rig.table_id("t")
 
 
+@pytest.mark.acceptance
 def test_a_rebuild_ends_whole_though_it_is_killed_at_each_step(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace(lease_seconds=2))
     rig.sql(TABLE)

@@ -195,6 +195,7 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
     )
 
 
+@pytest.mark.acceptance
 def test_a_standby_serves_backfills_once_it_has_caught_up_and_a_failover_to_it_without_the_slot_is_a_gap(
     new_rig, own_postgres, cleanup
 ):
@@ -231,6 +232,7 @@ def test_a_standby_serves_backfills_once_it_has_caught_up_and_a_failover_to_it_w
     rig.assert_equal()
 
 
+@pytest.mark.acceptance
 def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_has_grown(
     new_rig, own_postgres, cleanup
 ):
@@ -257,6 +259,7 @@ def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_h
     rig.assert_equal()
 
 
+@pytest.mark.acceptance
 def test_the_source_is_upgraded_without_a_backfill(new_rig, own_postgres, cleanup, full_size, postgres_version):
     old = own_postgres(13 if full_size else postgres_version)
     rig = new_rig(postgres=old)

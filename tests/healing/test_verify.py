@@ -122,6 +122,7 @@ def test_filters_masks_and_every_layout_are_honoured(rig):
     assert (rig.rows("m, id, note", "masked"), rig.rows("id, _tailrace_deleted", "soft")[-1]) == (right, (7, True))
 
 
+@pytest.mark.acceptance
 def test_a_verification_outlasts_a_kill_a_truncate_and_the_loss_of_its_query(rig):
     rig.sql(TABLE.format(40))
     rig.run(backfill={"chunk_rows": 10, "max_tasks": 1}, target=rig.target(timeout_seconds=1))
@@ -140,6 +141,7 @@ def test_a_verification_outlasts_a_kill_a_truncate_and_the_loss_of_its_query(rig
     assert (found["state"], found["source_rows"], found["destination_rows"]) == ("equal", 30, 30)
 
 
+@pytest.mark.acceptance
 def test_more_differences_than_are_listed_are_counted_and_mended_by_a_backfill(rig):
     rig.sql(TABLE.format(10_500))
     rig.run()

@@ -130,6 +130,7 @@ def test_a_value_goes_to_no_column_that_the_log_may_not_mean(rig):
 
 
 @pytest.mark.parametrize("point", ["before_rename", "after_rename"])
+@pytest.mark.acceptance
 def test_a_rename_is_finished_after_a_kill(rig, point):
     rig.sql(TABLES)
     rig.run()
