@@ -9,7 +9,7 @@ from tailrace.core.errors import Problem
 from tailrace.core.healing import Remedy
 from tailrace.core.phrases import counted
 from tailrace.core.state import Switch
-from tailrace.models import approvals, counters, events, stream_states
+from tailrace.models import approvals, counters, events, notices, stream_states
 from tailrace.models.database import now
 from tailrace.models.events import session_of
 from tailrace.models.tables import BackfillState, Chunk, ChunkState, EventKind, StreamObject
@@ -19,6 +19,9 @@ KINDS = (ChunkKind.COPY, ChunkKind.SWEEP, ChunkKind.SWAP)
 """Of the chunks that make up a backfill, in the order of its stages."""
 REQUESTED = "requested"
 """The code of a remedy that nothing but a person's wish calls for."""
+_PARTLY_COPIED = Problem(
+    code="partly_backfilled", message="Only some of its rows were ever backfilled.", fix="Start its whole backfill."
+)
 
 
 def remedy_of(item: StreamObject) -> Remedy | None:
@@ -28,8 +31,10 @@ def remedy_of(item: StreamObject) -> Remedy | None:
 def want(item: StreamObject, remedy: Remedy) -> None:
     """The reader begins it at its next barrier."""
     if earlier := remedy_of(item):
-        cause = {"code": earlier.code, "reason": earlier.reason} if remedy.code == REQUESTED else {}
-        remedy = earlier.joined(remedy).model_copy(update=cause)
+        joined = earlier.joined(remedy)
+        # A wish can be taken back, so it must not hide a cause.
+        cause = next((each for each in (joined, remedy, earlier) if each.code != REQUESTED), joined)
+        remedy = joined.model_copy(update={"code": cause.code, "reason": cause.reason})
         approvals.withdraw(item, *approvals.FOR_REMEDIES)
     item.remedy = remedy.model_dump(mode="json")
     stream_states.ask_reader(stream_states.of(item))
@@ -53,6 +58,8 @@ def begin(item: StreamObject, switch: Switch, *, is_partial: bool) -> None:
         cancel_chunks(item, KINDS)
         item.rows_done = item.chunks_done = 0
         item.backfill_started_at = item.backfill_error = None
+        if is_partial and item.backfill_completed_at is None:
+            notices.add(item, _PARTLY_COPIED)
     scopes = switch.remedy.scopes if is_partial and switch.remedy and switch.remedy.scopes else [None]
     if not all(scope and scope.where for scope in scopes):
         item.backfill_completed_at = None
@@ -119,6 +126,12 @@ def note_stall(item: StreamObject, *, is_stalled: bool) -> None:
 
 def has_unfinished_chunks(item: StreamObject) -> bool:
     return bool(session_of(item).scalar(select(exists(_unfinished(item)))))
+
+
+def is_conditional(item: StreamObject) -> bool:
+    """Whether all that is left to do is of a backfill with a `where`."""
+    scopes = list(session_of(item).scalars(_unfinished(item).with_only_columns(Chunk.scope)))
+    return bool(scopes) and all(scope and scope["where"] for scope in scopes)
 
 
 def earlier_one_stands(item: StreamObject) -> bool:

@@ -119,7 +119,8 @@ def plan(session: Session, chunk: Chunk, bounds: Bounds | None, estimated_rows: 
 def split(session: Session, chunk: Chunk, bounds: Bounds, rest: Bounds | None) -> None:
     (chunk.bounds, chunk.sealed_bounds), chunk.is_split = bounds, True
     if rest is not None:
-        alike = {name: getattr(chunk, name) for name in ("object_id", "kind", "generation", "verification_id")}
+        shared = ("object_id", "kind", "generation", "verification_id", "scope")
+        alike = {name: getattr(chunk, name) for name in shared}
         session.add(Chunk(bounds=rest[0], sealed_bounds=rest[1], **alike))
 
 

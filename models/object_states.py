@@ -210,6 +210,7 @@ def _start_afresh(item: StreamObject, to: Switch, *, has_gap: bool, is_served: b
     if to.backfill or to.is_empty:
         dead_letters.clear_for(item, to)
         notices.clear_for_backfill(item, is_empty=to.is_empty)
+    if to.sweeps or to.is_empty or to.holds_older_rows:
         item.verification_state = None
     if to.is_empty:
         backfill_states.cancel_chunks(item, [ChunkKind.TRUNCATE])

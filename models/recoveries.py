@@ -1,5 +1,7 @@
 """Gaps in a stream's log, and what a recovery does to its objects."""
 
+from math import inf
+
 from sqlalchemy import update
 
 from tailrace.core.errors import GapError, Problem
@@ -8,6 +10,12 @@ from tailrace.core.recovery import RecoverOptions, Recovery, missing_changes
 from tailrace.models import backfill_states, events, notices, stream_states, verifications
 from tailrace.models.events import session_of
 from tailrace.models.tables import BackfillState, EventKind, StoredBuffer, Stream, StreamObject, VerificationCause
+
+_UNVERIFIED = Problem(
+    code="failover_unverified",
+    message="The source has failed over, and the copy may hold commits that were lost in that.",
+    fix="A verification that finds it equal, or repairs it, ends this warning. If none is under way, start one.",
+)
 
 
 def request(stream: Stream, options: RecoverOptions, *, is_automatic: bool) -> None:
@@ -34,8 +42,7 @@ def recover_object(item: StreamObject, recovery: Recovery, generation: int, most
     free = update(StoredBuffer).filter_by(object_id=item.id, lease_name=None)
     session_of(item).execute(free.values(lease_name="", lease_token=0))
     if recovery.missing is None:
-        if item.has_key and item.backfill_state is not BackfillState.NOT_STARTED:
-            verifications.start_unasked(item, VerificationCause.FAILOVER, most_bytes, repair=item.is_merged)
+        _doubt_after_failover(item, most_bytes)
         return
     message, item.needs_sweep = missing_changes(recovery.missing), True
     if item.is_merged:
@@ -45,9 +52,23 @@ def recover_object(item: StreamObject, recovery: Recovery, generation: int, most
         notices.add(item, Problem(code=notices.HISTORY_GAP, message=message, fix=fix))
     # The chunks that are done may be of another server.
     is_under_way = item.backfill_state in backfill_states.UNDER_WAY
-    if is_under_way or (recovery.backfills and item.backfill_state is not BackfillState.NOT_STARTED):
+    # With no key, a backfill would repeat every row.
+    is_wanted = item.backfill_state is not BackfillState.NOT_STARTED and (item.has_key or not recovery.is_automatic)
+    if is_under_way or (recovery.backfills and is_wanted):
         is_asked = is_under_way or not recovery.is_automatic
         backfill_states.want(item, Remedy(code="gap", reason="Changes are missing from the log.", is_asked=is_asked))
+
+
+def _doubt_after_failover(item: StreamObject, most_bytes: int) -> None:
+    if item.backfill_state is BackfillState.NOT_STARTED:
+        return
+    checkpoint = stream_states.of(item).checkpoint
+    if item.has_key:
+        notices.add(item, _UNVERIFIED)
+        verifications.start_unasked(item, VerificationCause.FAILOVER, most_bytes, repair=item.is_merged)
+    # Nothing from the log is appended ahead of the checkpoint, but a backfill's rows can be.
+    elif (item.backfill_completed_at or inf) >= ((checkpoint and checkpoint.source_time) or 0):
+        notices.add(item, _UNVERIFIED.model_copy(update={"fix": "For an exact copy, rebuild this object."}))
 
 
 def recovered(stream: Stream, recovery: Recovery) -> None:

@@ -58,7 +58,8 @@ def finish(chunk: Chunk, state: Json, below: str) -> None:
     if chunk.rows:
         events.record(item, EventKind.SWEPT, f"A sweep deleted {counted(chunk.rows, 'row')}.")
     is_after_keeping = item.kept_under is not None and item.kept_under < state["below"][0]
-    if item.is_merged and (is_after_keeping or chunk.is_approved):
+    has_cleared = item.is_merged or (item.has_key and chunk.kind is ChunkKind.SWEEP)
+    if has_cleared and (is_after_keeping or chunk.is_approved):
         item.kept_under = None
         notices.remove(item, notices.ROWS_KEPT)
     if item.is_merged:

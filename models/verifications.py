@@ -61,13 +61,15 @@ def start_unasked(item: StreamObject, cause: VerificationCause, most_bytes: int,
     item.verification_asked_at = now(session)
     answers = select(Approval.state).filter_by(object_id=item.id, verification_cause=VerificationCause.SCHEDULE)
     answers = answers.where(Approval.state != ApprovalState.WITHDRAWN).order_by(Approval.id.desc()).limit(1)
-    is_large = (item.size_bytes or 0) > most_bytes
+    # Where the source has no estimate, what has been written is one.
+    size_bytes = item.bytes_written if item.size_bytes is None else item.size_bytes
+    is_large = size_bytes > most_bytes
     answer = session.scalar(answers) if is_large and cause is VerificationCause.SCHEDULE else None
     if not is_large or answer is ApprovalState.APPROVED:
         request(item, cause, repair=repair)
     elif answer is None:
         lead = "Its schedule" if cause is VerificationCause.SCHEDULE else "A failover"
-        message = f"{lead} calls for a verification. The table has {size(item.size_bytes or 0)}."
+        message = f"{lead} calls for a verification. The table has {size(size_bytes)}."
         approvals.ask(item, Question(ApprovalKind.VERIFY, message, item.estimated_rows), cause=cause)
 
 

@@ -113,6 +113,9 @@ class Source(Protocol):
     def unlogged_changes(self, stored: TableSchema, current: TableSchema) -> list[Change]:
         """Finds what may have changed one table's rows, between the two, without a trace in the log."""
 
+    def removals(self, stored: TableSchema, current: TableSchema) -> list[Change]:
+        """For a time whose log is not read: the truncates and drops that may have taken rows from a table."""
+
     def check_position(self, checkpoint: Position) -> Position:
         """Raises GapError unless the log goes on from there. After a failover, the result names the new server."""
 

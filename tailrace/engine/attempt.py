@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tailrace.core.batch import ChangeBatch
 from tailrace.core.chunks import ChunkFate, ChunkStore, ClaimedChunk
 from tailrace.core.destination import Destination, StoredRows, Writer
-from tailrace.core.errors import NeedsPersonError, Problem
+from tailrace.core.errors import NeedsPersonError, Problem, TransientError
 from tailrace.core.outcome import Outcome
 from tailrace.core.policies import ApprovalLimits
 from tailrace.core.schema import Json, TableSchema
@@ -29,6 +29,11 @@ _READ_TOO_LONG_AGO = Problem(
     code="read_too_slow",
     message="One chunk took so long that its rows could undo later deletes.",
     fix="Use the incremental method, with fewer chunk_rows.",
+)
+_WAITED_TOO_LONG = Problem(
+    code="read_outdated",
+    message="A chunk waited so long for the destination that its rows could undo later deletes.",
+    fix="It is read again.",
 )
 
 
@@ -68,7 +73,7 @@ class Attempt:
         self._ledger = Ledger(destination, store, clears_letters=False)
         self._stale_at = time.monotonic() + destination.longest_read_seconds
         self._in_flight: InFlight[None] = InFlight()
-        self._not_before = 0.0
+        self._not_before = self._held_up_seconds = 0.0
         self._holdup: str | None = None
         self._give_up_at: float | None = None
         self._signal_interval = Interval(_SIGNAL_SECONDS)
@@ -134,12 +139,16 @@ class Attempt:
             assert receipt is not None
             self._ledger.note(receipt, self.done)
         if self.chunk.table.is_merged and time.monotonic() > self._stale_at:
-            raise NeedsPersonError(_READ_TOO_LONG_AGO)
+            # A chunk that was slow by itself would be as slow again.
+            has_waited = self._held_up_seconds > self.destination.longest_read_seconds / 2
+            raise TransientError(_WAITED_TOO_LONG) if has_waited else NeedsPersonError(_READ_TOO_LONG_AGO)
         if self._signal_interval.passed() and self._must_stop():
             raise InterruptionError
         if self._progress_interval.passed():
             self.source.give_way()
-            self.store.save_progress(self.chunk, self.done, self._holdup or self._writer.holdup())
+            holdup = self._writer.holdup()
+            self._held_up_seconds += _PROGRESS_SECONDS if holdup else 0
+            self.store.save_progress(self.chunk, self.done, self._holdup or holdup)
 
     def _is_source_ready(self) -> bool:
         self._holdup = self.source.reading_holdup()

@@ -16,7 +16,7 @@ from tailrace.core.schema import Json, TableSchema
 from tailrace.core.selection import Selection
 from tailrace.core.source import Source
 from tailrace.core.state import Healing, StateStore, StoredObject
-from tailrace.engine.remedies import healing_for
+from tailrace.engine.remedies import healing_for, is_kept
 from tailrace.engine.schema_change import changes_between, renumbered, settings_left_behind
 from tailrace.engine.survey import Surveyed
 
@@ -26,8 +26,8 @@ _KEY_LOST = Problem(
     fix="Give it one again; without, it will be rebuilt and appended to.",
 ).then(COPY_AGAIN)
 _STALE_VALUES = Change(
-    "column_name_reused",
-    "A column's name now stands for other values than the destination has under it.",
+    "column_outdated",
+    "A column of the destination does not have the source's values for the rows that were there.",
     Effect.VALUES_CHANGED,
     is_ddl=False,
 )
@@ -63,12 +63,20 @@ class Follower:
             cause = changes or [Change("table_unfit", "Its destination table no longer suits it.", is_ddl=False)]
             self._store.heal(known.name, self.healing(cause, after, suspends=True))
             return True
-        if standing and standing.has_stale_values and after.is_merged:
+        if standing and standing.has_stale_values and not any(c.effect is Effect.VALUES_CHANGED for c in changes):
             changes.append(_STALE_VALUES)
         earlier = (*known.table.earlier, before) if changes or before.names_by_number != after.names_by_number else ()
         past = {"earlier": earlier or known.table.earlier, "former_columns": known.table.former_columns}
         self.adopt(known.table, after.model_copy(update=past), known.placement, item.placement, standing, changes)
         return bool(changes)
+
+    def keep_removed_rows(self, name: str, before: TableSchema, after: TableSchema) -> bool:
+        """For a time in which it was not followed: a sweep must not take unasked what the policies keep."""
+        if self._source.identity_of(before) != self._source.identity_of(after):
+            return False
+        if kept := [change for change in self._source.removals(before, after) if is_kept(change, self._policies)]:
+            self._store.heal(name, self.healing(kept, after))
+        return bool(kept)
 
     def catch_up(self, known: StoredObject, item: Surveyed) -> tuple[TableSchema, Standing, list[Change]]:
         """For one that has not been followed: its table as it was, in today's terms, and what has changed since."""

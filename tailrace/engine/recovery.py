@@ -83,6 +83,7 @@ def _rebase(source: Source, store: StateStore, roster: Roster, *, is_same_server
         if (item := tables.get(name)) is None:
             store.note_dropped(name, Change("table_dropped", "The new server lacks the table."), None, keeps_rows=True)
         elif is_same_server:
+            roster.follower.keep_removed_rows(name, known.table, item.table)
             store.save_schema(known.table.model_copy(update={"native": item.table.native}), known.placement)
         elif item.found.blocker:
             store.park(name, item.found.blocker.then(COPY_AGAIN))

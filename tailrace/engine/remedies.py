@@ -22,9 +22,9 @@ def healing_for(
         remedy = Remedy(code=change.code, reason=change.message, rebuilds=change.code == "ordering_changed")
         if change.code in _HIDING and (policy.has_soft_deletes or not table.is_merged):
             notices.append(_notice(change, "history_as_it_was", "What was written before stays as it was.", _REBUILD))
-        if _is_kept(change, policies):
+        if is_kept(change, policies):
             keeps_rows = True
-            fix = "To delete them, start this object's backfill and approve its sweep."
+            fix = "To be rid of them, start this object's backfill and approve its sweep." if table.key else _REBUILD
             notices.append(_notice(change, "rows_kept", "The destination keeps those rows.", fix))
         elif change.effect is Effect.ROWS_ADDED:
             remedies.append(remedy.model_copy(update={"scopes": (change.scope,)}))
@@ -41,7 +41,7 @@ def healing_for(
     return Healing(changes, remedy_for_all, needs_sweep, suspends, notices, keeps_rows)
 
 
-def _is_kept(change: Change, policies: Policies) -> bool:
+def is_kept(change: Change, policies: Policies) -> bool:
     if change.effect is Effect.ROWS_DROPPED:
         return policies.on_drop == "keep_rows"
     return change.effect is Effect.ROWS_TRUNCATED and policies.on_truncate == "ignore"

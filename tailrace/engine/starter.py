@@ -36,6 +36,7 @@ class Starter:
             raise ObjectError(not_empty(destination, placement))
         rebuilds = bool(standing.misfit) and standing.is_claimed and standing.is_made_by_us and known.backfill_requested
         if rebuilds:
+            self._require_no_losses(known, table, placement)
             placement = destination.begin_rebuild(table, placement, _size(item))
         may_hold_rows = (has_rows or standing.may_hide_rows) and not (rebuilds or policy.keeps_rows)
         return replace(
@@ -53,6 +54,8 @@ class Starter:
         if is_followed:
             before, standing, changes = table, self._destination.standing(table, table, placement), list[Change]()
         else:
+            if not known.keeps_rows:
+                known = replace(known, keeps_rows=self._follower.keep_removed_rows(known.name, known.table, table))
             before, standing, changes = self._follower.catch_up(known, item)
         rebuilds = standing.exists and self._must_rebuild(known, table, standing)
         if question := self._question(known, item, rebuilds=rebuilds):
@@ -118,16 +121,23 @@ class Starter:
         if not remedy.is_asked and known.is_backfill_unwanted:
             doubts.append("Its backfill was stopped, or never started.")
         if rebuilds:
-            doubts += self._losses(known)
+            assert known.table is not None and known.placement is not None
+            doubts += self._losses(known, known.table, known.placement)
         lead = f"{remedy.reason} That calls for a {kind}." if not remedy.is_asked else remedy.reason
         return Question(kind, " ".join([lead, *doubts]), item.found.estimated_rows) if doubts else None
 
-    def _losses(self, known: StoredObject) -> list[str]:
-        assert known.placement is not None and known.table is not None
+    def _require_no_losses(self, known: StoredObject, table: TableSchema, placement: Json) -> None:
+        """An object that has not started has no backfill that could wait for an approval."""
+        if losses := self._losses(known, table, placement):
+            message = " ".join([f"{self._destination.describe(placement)} would have to be rebuilt.", *losses])
+            fix = "Delete that table, or turn off kept_rows and protected_tables in `approvals`. Start the backfill."
+            raise ObjectError(Problem(code="rebuild_would_lose", message=message, fix=fix))
+
+    def _losses(self, known: StoredObject, table: TableSchema, placement: Json) -> list[str]:
         losses = []
-        if self._limits.protected_tables and (found := self._destination.protections(known.placement)):
+        if self._limits.protected_tables and (found := self._destination.protections(placement)):
             losses.append(f"The table has {' and '.join(found)}. The new one gets the same policy tags, and no more.")
-        has_history = not known.is_merged or self._destination.policy(known.name).has_soft_deletes
+        has_history = not table.is_merged or self._destination.policy(known.name).has_soft_deletes
         if self._limits.kept_rows and (known.keeps_rows or has_history):
             losses.append("It may hold rows that the source does not, which would be kept for only seven days.")
         return losses

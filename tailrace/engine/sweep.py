@@ -21,14 +21,16 @@ from tailrace.engine.attempt import Attempt
 
 _RECHECK_SECONDS = 0.5
 _ROWS_AT_ONCE = 200_000
+_HIDE_KEPT_ROWS = Question(
+    ApprovalKind.SWEEP,
+    "Its latest rows would be those of this backfill, without those that Tailrace was told to keep. None is deleted.",
+)
 
 
 def sweep(attempt: Attempt) -> None:
     chunk, state = attempt.chunk, attempt.state
     if not chunk.table.is_merged:
-        if not chunk.keeps_rows:
-            attempt.destination.supersede(chunk.table, chunk.placement, state["below"][0])
-        attempt.store.finish_sweep(chunk, sequence_text(state["below"]))
+        _supersede(attempt)
     elif "results" in state:
         _delete(attempt)
     elif state.get("is_last"):
@@ -45,6 +47,18 @@ def swap(attempt: Attempt) -> None:
         attempt.store.postpone(chunk, {"is_visible": True}, seconds, holdup)
     else:
         attempt.store.finish_swap(chunk, destination.finish_rebuild(chunk.placement))
+
+
+def _supersede(attempt: Attempt) -> None:
+    """An appended table loses no row. The older ones only stop counting as their keys' latest."""
+    chunk, below = attempt.chunk, attempt.state["below"]
+    keeps_rows = chunk.keeps_rows and not (chunk.kind is ChunkKind.SWEEP and chunk.table.key)
+    if chunk.keeps_rows and not (keeps_rows or chunk.is_approved) and attempt.settings.limits.kept_rows:
+        attempt.store.ask(chunk, _HIDE_KEPT_ROWS)
+        return
+    if not keeps_rows:
+        attempt.destination.supersede(chunk.table, chunk.placement, below[0])
+    attempt.store.finish_sweep(chunk, sequence_text(below))
 
 
 def _settle(attempt: Attempt) -> None:

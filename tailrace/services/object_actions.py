@@ -15,10 +15,6 @@ from tailrace.models import backfill_states, events, notices, object_states, str
 from tailrace.models.backfill_states import REQUESTED, UNDER_WAY
 from tailrace.models.tables import BackfillState, EventKind, Stream, StreamObject
 
-_PARTLY_COPIED = Problem(
-    code="partly_backfilled", message="Only some of its rows were ever backfilled.", fix="Start its whole backfill."
-)
-
 
 class BackfillChoice(Config):
     where: Annotated[ConditionText, Field(examples=["created_at >= '2025-01-01'"])] | None = Field(
@@ -37,6 +33,7 @@ def start_backfill(stream: Stream, item: StreamObject, where: str | None = None)
         return
     if item.flowing and object_states.holds_stream(stream, item):
         object_states.park(item, Problem.model_validate(stream.error))
+    _give_up_condition(item)
     if (item.backfill_state in UNDER_WAY and item.remedy is None and item.flowing) or item.backfill_requested:
         return
     stream_states.reopen(stream)
@@ -94,6 +91,8 @@ def resume(stream: Stream, item: StreamObject) -> None:
 
 
 def _start_partial(stream: Stream, item: StreamObject, where: str) -> None:
+    if item.backfill_state not in UNDER_WAY:
+        _give_up_condition(item)
     if not item.flowing or item.remedy or item.backfill_requested or backfill_states.has_unfinished_chunks(item):
         message = f"{item.name} has a backfill that is not finished, or needs a whole one."
         raise ConflictError("backfill_unfinished", message, "Start its backfill with no `where`, and let that end.")
@@ -102,13 +101,20 @@ def _start_partial(stream: Stream, item: StreamObject, where: str) -> None:
     if unknown := sorted({test.column for test in condition.tests()} - readable):
         message = f"where: {item.name} has no column {unknown[0]}, or it is excluded or masked."
         raise InvalidError("invalid_request", message, "Correct the name; case matters.")
-    if item.backfill_completed_at is None:
-        notices.add(item, _PARTLY_COPIED)
     if not table.key:
         notices.add(item, object_states.ROWS_REPEATED)
     stream_states.reopen(stream)
     events.record(item, EventKind.BACKFILL_REQUESTED, "A backfill of some of its rows begins.")
     _request(item, _asked("A backfill was asked for.", scopes=(Scope(where=condition),)))
+
+
+def _give_up_condition(item: StreamObject) -> None:
+    """A backfill with a `where` gives way to the next, since its condition may be what is wrong."""
+    remedy = backfill_states.remedy_of(item)
+    is_waiting = remedy and remedy.scopes and any(scope.where for scope in remedy.scopes)
+    if is_waiting or backfill_states.is_conditional(item):
+        backfill_states.stop(item)
+        backfill_states.cancel_chunks(item, backfill_states.KINDS, only_unfinished=True)
 
 
 def _asked(reason: str, *, rebuilds: bool = False, scopes: tuple[Scope, ...] | None = None) -> Remedy:

@@ -135,3 +135,31 @@ def test_a_changed_mapping_reaches_the_rows_that_are_there(rig):
     rig.tailrace.call("PATCH", rig.object_path("t"), {"filter": None, "exclude_columns": ["note"]})
     rig.wait()
     assert (rig.rows("id, note"), list(rig.bigquery_tables())) == ([(key, None) for key in range(1, 5)], ["t"])
+
+
+def test_a_rebuild_leaves_alone_the_tables_that_have_its_names(rig):
+    others = ("t__v2", "t__before_v3")
+    rig.sql("".join(TABLE.replace(" t ", f" {name} ") for name in ("t", *others)))
+    rig.run()
+    rig.sql("ALTER TABLE t ALTER n TYPE text")
+    rig.assert_equal()
+    tables = rig.bigquery_tables()
+    assert {name for name, table in tables.items() if table.expires} == {"t__before_v4"}
+
+
+@pytest.mark.acceptance
+def test_a_forgotten_table_with_deleted_rows_is_not_rebuilt_unasked(new_rig, own_tailrace, tmp_path):
+    rig = new_rig(tailrace=(server := own_tailrace()))
+    rig.sql(TABLE.replace(" t ", " first "))
+    rig.run(target=rig.target(soft_deletes=True, timeout_seconds=1))
+    with server.restoring(tmp_path / "older.db"):
+        rig.sql(TABLE)
+        rig.wait()
+    rig.until_state("failed_permanently")
+    rig.sql("ALTER TABLE t ALTER n TYPE text")
+    rig.recover()
+    assert (rig.trouble(), set(rig.bigquery_tables())) == ({"public.t": "rebuild_would_lose"}, {"first", "t"})
+    rig.patch(approvals={"kept_rows": False})
+    rig.backfill("t")
+    rig.wait()
+    assert rig.rows("n") == [("1",), ("2",)]

@@ -1,10 +1,7 @@
 """No gap in the log passes in silence, and `recover` ends equal to the source."""
 
-import shutil
-
 import pytest
 
-from tests.support.command import run_tailrace
 from tests.support.replicas import Standby, copied, upgraded
 from tests.support.waiting import eventually
 
@@ -58,8 +55,8 @@ def test_a_slot_that_no_longer_holds_the_checkpoint_stops_the_stream_until_it_is
 
 def test_a_slot_that_the_server_invalidated_is_recovered_from_unasked(new_rig, own_postgres, staleness):
     rig = new_rig(postgres=own_postgres(max_slot_wal_keep_size="1MB")).with_stale_reads(staleness)
-    rig.sql(TABLE)
-    rig.run(recovery={"auto": True})
+    rig.sql(TABLE + "CREATE TABLE keyless AS SELECT 1 AS n")
+    rig.run(recovery={"auto": True}, tables={"public.keyless": {"target": {"max_staleness_seconds": 0}}})
     with rig.paused():
         rig.sql("DELETE FROM t WHERE id > 5")
         while rig.slot("wal_status") != "lost":
@@ -72,6 +69,25 @@ def test_a_slot_that_the_server_invalidated_is_recovered_from_unasked(new_rig, o
         ["slot_lost"],
         True,
     )
+
+
+def test_rows_that_a_policy_keeps_outlast_a_pause_and_a_gap(rig):
+    for name in ("paused", "in_gap"):
+        rig.sql(f"""
+            CREATE TABLE {name} (id int PRIMARY KEY) PARTITION BY RANGE (id);
+            CREATE TABLE {name}_part PARTITION OF {name} DEFAULT; INSERT INTO {name} VALUES (1)""")
+    rig.sql(TABLE)
+    rig.run(policies={"on_truncate": "ignore"})
+    rig.act("paused", "pause")
+    assert rig.trouble() == {"public.paused": "object_paused"}
+    rig.sql("DROP TABLE paused_part")
+    rig.act("paused", "resume")
+    assert rig.trouble() == {"public.paused": "approval_needed"}
+    lose_changes(rig, "DROP TABLE in_gap_part; TRUNCATE t")
+    rig.until_state("failed_permanently")
+    rig.recover()
+    assert rig.trouble() == {f"public.{name}": "approval_needed" for name in ("paused", "in_gap", "t")}
+    assert [len(rig.rows("id", name)) for name in ("paused", "in_gap", "t")] == [1, 1, 9]
 
 
 def test_a_recovery_goes_on_from_where_it_is_told_to(rig):
@@ -139,17 +155,12 @@ def test_an_older_control_database_is_noticed_as_a_gap_and_heals(new_rig, own_ta
         tables={"public.history": {"target": {"write_mode": "append", "latest_view": True}}},
         target=rig.target(timeout_seconds=1),
     )
-    assert run_tailrace("backup", tmp_path / "older.db", "--data-dir", server.data_dir).returncode == 0
-    rig.sql(TABLE.replace(" t ", " later ") + "UPDATE history SET n = 0; ALTER TABLE renamed RENAME n TO m")
-    rig.act("rebuilt", "rebuild")
-    rig.assert_equal("t", "rebuilt", "later")
-    server.stop()
-    for file in server.data_dir.glob("control.db*"):
-        file.unlink()
-    shutil.copy(tmp_path / "older.db", server.data_dir / "control.db")
     tables = ("t", "rebuilt", "renamed", "later")
+    with server.restoring(tmp_path / "older.db"):
+        rig.sql(TABLE.replace(" t ", " later ") + "UPDATE history SET n = 0; ALTER TABLE renamed RENAME n TO m")
+        rig.act("rebuilt", "rebuild")
+        rig.assert_equal("t", "rebuilt", "later")
     rig.sql("".join(f"DELETE FROM {name} WHERE id = 1;" for name in (*tables, "history")))
-    server.start()
     assert rig.trouble() == {None: "slot_lost"}
     assert rig.recover()["missing"]
     rig.assert_equal(*tables)
@@ -183,9 +194,10 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
         primary.crash()
         rig.tailrace.kill(reader)
     standby.promote()
-    move_to(rig, standby)
-    rig.sql("UPDATE t SET n = 100 WHERE id = 1")
-    rig.wait()
+    with rig.tailrace.holding("verify_before_read"):
+        move_to(rig, standby)
+        rig.sql("UPDATE t SET n = 100 WHERE id = 1")
+        assert rig.warnings() == {"public.t": ["failover_unverified"]}
     [verification] = eventually(lambda: rig.tailrace.items(f"{rig.path}/verifications", state=["repaired", "equal"]))
     rig.assert_equal()
     assert (verification["cause"], verification["repaired"], rig.stream()["totals"]["rows_backfilled"]) == (
@@ -193,6 +205,7 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
         3,
         9,
     )
+    assert rig.warnings() == {}
 
 
 @pytest.mark.acceptance

@@ -1,10 +1,11 @@
 """Truncates and repeated backfills leave no stale row, and the table stays where it is."""
 
+from itertools import count
 from unittest.mock import Mock
 
 import pytest
 
-from tailrace.core.errors import NeedsPersonError
+from tailrace.core.errors import NeedsPersonError, TransientError
 from tailrace.engine.attempt import Attempt
 from tests.support.drift import plant
 from tests.support.standby import commit_held_back
@@ -126,8 +127,18 @@ def test_a_backfill_with_a_condition_copies_only_those_rows_and_sweeps_nothing(r
 
     rig.act("t", "backfill/start", where="n = '1); DROP TABLE t; --'")
     assert rig.trouble() == {"public.t": "source_error"}
+    rig.act("t", "backfill/start", where="n = 'x'")
+    assert rig.trouble() == {"public.t": "source_error"}
     assert rig.backfill("t", "stop")["state"] == "completed"
     assert rig.warnings() == {}
+
+    with rig.tailrace.holding("chunk_before_write"):
+        rig.act("t", "backfill/start", where="id <= 5")
+        rig.tailrace.reached("chunk_before_write")
+        rig.backfill("t")
+    assert rig.trouble() == {"public.t": "approval_needed"}
+    rig.decide(rig.approvals()["t"], "approve")
+    rig.assert_equal()
 
 
 def test_each_mode_takes_a_truncate_its_own_way(rig):
@@ -165,6 +176,18 @@ def test_an_ignored_truncate_leaves_rows_that_no_sweep_takes_unasked(rig):
     assert rig.warnings() == {}
 
 
+def test_kept_rows_leave_an_appended_tables_latest_view_only_with_an_approval(rig):
+    rig.sql(TABLE)
+    rig.run(policies={"on_truncate": "ignore"}, target=rig.target(write_mode="append", latest_view=True))
+    rig.sql("TRUNCATE t; INSERT INTO t VALUES (50)")
+    assert rig.warnings() == {"public.t": ["rows_kept"]}
+    rig.backfill("t")
+    assert (rig.trouble(), len(rig.rows("id", "t_latest"))) == ({"public.t": "approval_needed"}, 21)
+    rig.decide(rig.approvals()["t"], "approve")
+    rig.assert_equal(suffix="_latest")
+    assert rig.warnings() == {}
+
+
 def test_a_sweep_over_the_billing_cap_says_so_and_goes_on_once_that_is_raised(rig):
     rig.sql(TABLE)
     rig.run()
@@ -197,10 +220,14 @@ def test_a_whole_backfill_cancels_the_one_under_way(rig):
     assert rig.object("t")["backfill"]["rows_done"] == 20
 
 
-def test_rows_that_were_read_too_long_ago_are_not_sent():
-    """BigQuery forgets a delete after two days, so they could bring a row back."""
-    writer = Mock(**{"is_full.return_value": False})
-    attempt = Attempt(Mock(), Mock(longest_read_seconds=-1), writer, Mock(), Mock(), Mock(), Mock(bounds={}))
-    with pytest.raises(NeedsPersonError, match="took so long"):
+@pytest.mark.parametrize(("holdup", "error"), [(None, NeedsPersonError), ("BigQuery is away.", TransientError)])
+def test_rows_that_were_read_too_long_ago_are_not_sent(monkeypatch, holdup, error):
+    """BigQuery forgets a delete after two days, so they could bring a row back. If it was away, they are read again."""
+    clock = count()
+    monkeypatch.setattr("tailrace.engine.attempt.time", Mock(monotonic=lambda: next(clock)))
+    monkeypatch.setattr("tailrace.engine.attempt.Interval", Mock())
+    writer = Mock(**{"is_full.side_effect": [True] * 20 + [False], "holdup.return_value": holdup})
+    attempt = Attempt(Mock(), Mock(longest_read_seconds=10), writer, Mock(), Mock(), Mock(), Mock(bounds={}))
+    with pytest.raises(error, match="could undo later deletes"):
         attempt.write({}, ["row"], generation=1)
     writer.write.assert_not_called()

@@ -66,6 +66,12 @@ def test_a_suspect_that_changes_before_it_is_read_again_is_not_reported(rig):
         rig.faults()
     assert rig.differences(verifying.result()["t"]) == [("different", "2", "n", "note")]
 
+    # A backfill that sweeps nothing would leave extra rows.
+    rig.sql("ALTER TABLE t ADD c int DEFAULT 1")
+    assert rig.warnings() == {"public.t": ["rows_differ"]}
+    rig.backfill("t")
+    assert rig.warnings() == {}
+
 
 def test_filters_masks_and_every_layout_are_honoured(rig):
     rig.tailrace.call("PATCH", rig.destination_path, {"mask_key": MASK_KEY})

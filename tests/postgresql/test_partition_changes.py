@@ -119,3 +119,19 @@ def test_a_partition_attached_during_a_backfill_leaves_that_to_go_on(rig):
         rig.sql("INSERT INTO t VALUES (16)")
         eventually(lambda: rig.events(kind="healing"))
     rig.assert_equal()
+
+
+def test_a_partition_that_is_attached_is_not_taken_for_the_whole_table_nor_forgotten_with_a_request(rig):
+    rig.sql(TABLES)
+    rig.run(include=["public.t"], backfill={"auto": False}, target=rig.target(soft_deletes=True))
+    rig.sql("ALTER TABLE t ATTACH PARTITION filled FOR VALUES FROM (10) TO (20)")
+    assert rig.trouble() == {"public.t": "approval_needed"}
+    rig.decide(rig.approvals()["t"], "approve")
+    assert (rig.warnings(), rig.rows("id")) == ({"public.t": ["partly_backfilled"]}, [(15,)])
+
+    rig.act("t", "rebuild")
+    assert rig.trouble() == {"public.t": "approval_needed"}
+    rig.sql(f"INSERT INTO empty VALUES (20); {ATTACH.format('empty')}")
+    assert rig.trouble() == {"public.t": "approval_needed"}
+    rig.decide(rig.approvals()["t"], "decline")
+    assert rig.warnings() == {"public.t": ["partly_backfilled", "rebuild_declined"]}

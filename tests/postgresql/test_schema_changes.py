@@ -118,6 +118,23 @@ def test_an_appended_table_keeps_each_event_as_it_was(rig):
     assert rig.verify()["t"]["state"] == "equal"
 
 
+def test_an_appended_tables_last_events_follow_changes_that_rewrite_nothing(rig):
+    changes = {
+        "widened": "ALTER n TYPE numeric",
+        "reused": "DROP note, ADD note text",
+        "in_doubt": "RENAME note TO x; INSERT INTO {0} VALUES (2, 2, 'b'); ALTER TABLE {0} DROP x, ADD y text; "
+        "INSERT INTO {0} VALUES (3, 3, 'c'); ALTER TABLE {0} RENAME y TO z",
+    }
+    for name in changes:
+        rig.sql(f"CREATE TABLE {name} (id int PRIMARY KEY, n numeric(10, 2), note text)")
+        rig.sql(f"INSERT INTO {name} VALUES (1, 1.5, 'a')")
+    rig.run(target=rig.target(write_mode="append", latest_view=True))
+    with rig.paused():
+        for name, ddl in changes.items():
+            rig.sql(f"ALTER TABLE {name} {ddl.format(name)}")
+    rig.assert_equal(suffix="_latest")
+
+
 def test_a_value_goes_to_no_column_that_the_log_may_not_mean(rig):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, card text); INSERT INTO t VALUES (1, 'private')")
     rig.run(tables={"public.t": {"exclude_columns": ["card"]}})

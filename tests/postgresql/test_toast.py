@@ -28,10 +28,17 @@ def test_an_update_in_one_batch_with_its_insert_takes_the_value_from_there(rig):
     rig.run()
     # With no right to read the table, a look-up would stop the stream.
     rig.sql(f"REVOKE SELECT ON t FROM {rig.name}")
-    rig.admin.execute(f"""
-        INSERT INTO t VALUES (1, 0, {BIG}), (2, 0, {BIG});
-        UPDATE t SET n = 1; UPDATE t SET id = 3 WHERE id = 1; UPDATE t SET id = 1 WHERE id = 2; UPDATE t SET n = 2
-    """)
+    # Or a batch could end while the transaction is still arriving.
+    with rig.tailrace.holding("log_after_write"):
+        rig.admin.execute("INSERT INTO t VALUES (9)")
+        rig.tailrace.reached("log_after_write")
+        rig.admin.execute(f"""
+            INSERT INTO t VALUES (1, 0, {BIG}), (2, 0, {BIG}); UPDATE t SET n = 1 WHERE id < 9;
+            UPDATE t SET id = 3 WHERE id = 1; UPDATE t SET id = 1 WHERE id = 2; UPDATE t SET n = 2 WHERE id < 9
+        """)
+        end = rig.value("SELECT pg_current_wal_lsn()::text")
+        sent = "SELECT sent_lsn >= %s::pg_lsn FROM pg_stat_replication WHERE pid = %s"
+        eventually(lambda: rig.value(sent, [end, rig.slot("active_pid")]))
     rig.assert_equal()
 
 

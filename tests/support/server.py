@@ -1,6 +1,7 @@
 """A `tailrace serve` process with its failpoints within reach."""
 
 import os
+import shutil
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -9,6 +10,7 @@ import psutil
 from tailrace.core.failpoints import Failpoint
 from tailrace.demo.processes import TailraceService
 from tests.support import forking
+from tests.support.command import run_tailrace
 from tests.support.waiting import eventually
 
 HEALING_FAILPOINTS = [
@@ -57,6 +59,17 @@ class Server(TailraceService):
             page = self.call("GET", path, **{**params, "cursor": page["next"]})
             found += page["items"]
         return found
+
+    @contextmanager
+    def restoring(self, backup):
+        """After the block, it is started again with the control database from before."""
+        assert run_tailrace("backup", backup, "--data-dir", self.data_dir).returncode == 0
+        yield
+        self.stop()
+        for file in self.data_dir.glob("control.db*"):
+            file.unlink()
+        shutil.copy(backup, self.data_dir / "control.db")
+        self.start()
 
     def readiness(self):
         return self.http.get("/readyz").json()

@@ -90,6 +90,7 @@ class Evolution:
             if self._holds(self._columns[column.name], column):
                 continue
             self._retired.add(self._columns.pop(column.name))
+            self.has_stale_values = True
             wanted, kind = names.wanted_for(column), field_type(column)
             others = [*self._columns.values(), *(name for name, theirs in self._types.items() if theirs != kind)]
             if names.legal_column(wanted).casefold() in map(str.casefold, others):

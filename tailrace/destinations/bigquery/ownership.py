@@ -10,7 +10,7 @@ from tailrace.destinations.bigquery.names import full_name
 
 STREAM_LABEL, WRITER_LABEL, GENERATION_LABEL = "tailrace_stream", "tailrace_stream_id", "tailrace_generation"
 CREATED_LABEL = "tailrace_created"
-REPLACED_LABEL = "tailrace_replaced"
+VERSION_LABEL, REPLACED_LABEL = "tailrace_version", "tailrace_replaced"
 CURRENT_LABEL = "tailrace_current_from"
 """On an appended table, the generation of its last whole backfill that followed a gap."""
 

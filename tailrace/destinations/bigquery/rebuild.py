@@ -51,13 +51,14 @@ class Rebuilds:
         for version in count(layout.placement.get("version", 1) + 1):
             placement = layout.placement | {"table": f"{alias}__v{version}", "alias": alias, "version": version}
             new = Layout(layout.table, placement, layout.target, layout.ordering_fields)
-            if self._tables.create(new, size_bytes, ownership.labels(self._stream, 0), tags):
+            labels = ownership.labels(self._stream, 0) | {ownership.VERSION_LABEL: str(version)}
+            if not self._tables.find(_copy_of(placement)) and self._tables.create(new, size_bytes, labels, tags):
                 break
         return placement
 
     def finish(self, placement: Json) -> str | None:
         alias = names.alias_of(placement)
-        old, copy = self._tables.find(alias), alias | {"table": f"{alias['table']}__before_v{placement['version']}"}
+        old, copy = self._tables.find(alias), _copy_of(placement)
         if old is not None:
             self._require_ours(old, alias)
         if old is not None and old.table_type != "VIEW":
@@ -102,7 +103,10 @@ class Rebuilds:
         last = None
         for version in range(2, placement["version"]):
             earlier = placement | {"table": re.sub(r"\d+$", str(version), placement["table"])}
-            if (table := self._tables.find(earlier)) and table.labels.get(ownership.WRITER_LABEL) == self._stream.id:
+            table = self._tables.find(earlier)
+            # A source table can have such a name, too.
+            marks = {ownership.WRITER_LABEL: self._stream.id, ownership.VERSION_LABEL: str(version)}
+            if table and marks.items() <= table.labels.items():
                 last = names.full_name(earlier) if table.num_rows or last is None else last
                 if ownership.REPLACED_LABEL not in table.labels:
                     table.labels, table.expires = {ownership.REPLACED_LABEL: "true"}, datetime.now(UTC) + _OLD_ROWS_KEPT
@@ -116,6 +120,10 @@ class Rebuilds:
                 return [what] if self._clients.call(method, path).json().get(member) else []
             except exceptions.Forbidden:
                 return [f"perhaps {what}, which Tailrace may not list"]
+
+
+def _copy_of(placement: Json) -> Json:
+    return names.alias_of(placement) | {"table": f"{placement['alias']}__before_v{placement['version']}"}
 
 
 def _has_tags(field: bigquery.SchemaField) -> bool:

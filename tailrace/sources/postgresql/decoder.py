@@ -141,5 +141,5 @@ class Decoder:
             yield Undecodable(table.name, error.problem)
             return
         yield batch
-        if is_new and decoder.is_doubtful and table.is_merged:
+        if is_new and decoder.is_doubtful:
             yield Unlogged(table.name, _COLUMNS_IN_DOUBT)

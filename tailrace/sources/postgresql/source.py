@@ -17,7 +17,7 @@ from tailrace.core.errors import (
     RowsMovedError,
     TailraceError,
 )
-from tailrace.core.healing import Change, Scope
+from tailrace.core.healing import Change, Effect, Scope
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, RecoveryChoices
@@ -40,7 +40,7 @@ from tailrace.sources.postgresql.pool import Pool
 from tailrace.sources.postgresql.slot import ALTERED_SINCE_SLOT, Slot, identify
 from tailrace.sources.postgresql.standby import Standby
 from tailrace.sources.postgresql.tables import Surroundings, TableJudge
-from tailrace.sources.postgresql.unlogged import column_changes, table_changes
+from tailrace.sources.postgresql.unlogged import column_changes, file_changes, table_changes
 
 
 class PostgresSource:
@@ -142,6 +142,12 @@ class PostgresSource:
             return changes
         with self._connection() as connection:
             return [*changes, *partition_changes(connection, stored, current)]
+
+    def removals(self, stored: TableSchema, current: TableSchema) -> list[Change]:
+        changes = self.unlogged_changes(stored, current)
+        if not (stored.native["partitioned"] or any(change.column for change in changes)):
+            changes += file_changes(stored, current)
+        return [change for change in changes if change.effect in (Effect.ROWS_DROPPED, Effect.ROWS_TRUNCATED)]
 
     def check_position(self, checkpoint: Position) -> Position:
         with self._continuity(checkpoint) as continuity:

@@ -28,7 +28,7 @@ def table_changes(stored: TableSchema, current: TableSchema) -> Iterator[Change]
 
 def column_changes(stored: TableSchema, current: TableSchema) -> Iterator[Change]:
     before, now = stored.native, current.native
-    is_rewritten = any(now["filenodes"].get(oid, node) != node for oid, node in before["filenodes"].items())
+    is_rewritten = _has_new_files(stored, current)
     known = {column.number: column for column in stored.columns}
     for column in current.columns:
         if (was := known.get(column.number)) is None:
@@ -44,6 +44,15 @@ def column_changes(stored: TableSchema, current: TableSchema) -> Iterator[Change
     for oid, label in before["enum_labels"].items():
         if (new := now["enum_labels"].get(oid, label)) != label:
             yield Change("enum_value_renamed", f"Enum value {label} was renamed to {new}.", Effect.ROWS_CHANGED)
+
+
+def file_changes(stored: TableSchema, current: TableSchema) -> Iterator[Change]:
+    if _has_new_files(stored, current):
+        yield Change("table_truncated", "The table was truncated or rewritten.", Effect.ROWS_TRUNCATED, is_ddl=False)
+
+
+def _has_new_files(stored: TableSchema, current: TableSchema) -> bool:
+    return any(current.native["filenodes"].get(oid, node) != node for oid, node in stored.native["filenodes"].items())
 
 
 def _type_of(column: Column) -> str:
