@@ -12,14 +12,17 @@ PYTEST := $(BIN)/pytest --numprocesses=4 --dist=worksteal
 unexport PYTHONDONTWRITEBYTECODE
 export NO_GCE_CHECK := true
 
-.PHONY: demo test lint acceptance soak guards bench screenshots install chromium
+.PHONY: demo test test-slow lint acceptance soak guards bench screenshots install chromium
 
 demo: install
 	$(BIN)/tailrace demo $(ARGS)
 
 test: install chromium
 	$(NPM) test
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: install chromium
+	$(PYTEST) -m slow $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

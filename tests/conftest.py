@@ -55,11 +55,7 @@ def pytest_terminal_summary(terminalreporter):
             terminalreporter.line(f"{times:5} {kind}")
 
 
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--full-size") and not config.getoption("markexpr"):
-        left = [item for item in items if item.get_closest_marker("acceptance")]
-        config.hook.pytest_deselected(items=left)
-        items[:] = [item for item in items if item not in left]
+def pytest_collection_modifyitems(items):
     # A process that runs out takes tests from the end of another's share. So only one starts tests/control's cluster,
     # and no long test begins last.
     first = {"control": 0, "soak": 1, "workloads": 1, "cluster": 2}

@@ -86,6 +86,7 @@ def test_what_a_zombie_has_appended_never_shows(rig):
     assert "having lost the lease" in rig.log()
 
 
+@pytest.mark.slow
 def test_a_huge_transaction_shows_only_once_it_is_whole(rig):
     rig.sql(TABLES + "ALTER TABLE t DISABLE TRIGGER note")
     start_appending(rig, request_rows=2000)

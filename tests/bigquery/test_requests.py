@@ -49,6 +49,7 @@ def test_a_request_with_no_answer_is_sent_again_and_in_the_end_given_up(rig):
 
 
 @pytest.mark.timeout(5400)
+@pytest.mark.slow
 def test_many_tables_share_a_few_connections_which_close_when_idle(rig, full_size):
     count = 10_000 if full_size else 24
     names = [f"t{number}" for number in range(count)]

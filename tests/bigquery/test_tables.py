@@ -122,6 +122,7 @@ def test_many_new_columns_take_one_update_of_the_table(rig):
     assert rig.table_stats("t")["metadata_updates"] == updates + 1
 
 
+@pytest.mark.slow
 def test_the_limit_on_table_updates_is_outwaited(rig):
     rig.sql(TABLE)
     rig.run()

@@ -128,6 +128,7 @@ class Stand:
         process.wait(40)
 
 
+@pytest.mark.slow
 def test_every_service_runs_as_written_and_the_demo_profile_replicates(cleanup):
     given = {name: secrets.token_hex(16) for name in (*REQUIRED, "DEMO_PASSWORD", "TAILRACE_ADMIN_TOKEN")}
     result = compose_config(given | {"DEMO_ORDERS": "500"})

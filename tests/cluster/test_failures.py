@@ -66,6 +66,7 @@ def frozen(worker):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_a_stream_under_load_outlives_the_loss_of_each_part(new_rig, own_cluster, full_size, pause):
     cluster = own_cluster().start_all(workers=2, schedulers=2)
     rig = new_rig(tailrace=cluster.api)
@@ -122,6 +123,7 @@ def rig(new_rig, cluster):
     return rig
 
 
+@pytest.mark.slow
 def test_a_message_that_is_delivered_again_starts_no_second_task(rig, cluster):
     [worker] = cluster.workers[0].processes()[0].children()
     rig.create()
@@ -145,6 +147,7 @@ def test_a_message_that_is_delivered_again_starts_no_second_task(rig, cluster):
     assert (reader_lease(rig)["token"], rig.log().count("reader started")) == (lease["token"], 1)
 
 
+@pytest.mark.slow
 def test_a_retry_is_due_by_the_database_and_runs_once(rig, cluster):
     rig.run()
     rig.admin.execute(f"ALTER ROLE {rig.name} CONNECTION LIMIT 0")
@@ -163,6 +166,7 @@ def test_a_retry_is_due_by_the_database_and_runs_once(rig, cluster):
     assert rig.log().count("reader started") == starts + 1
 
 
+@pytest.mark.slow
 def test_a_worker_that_lives_but_consumes_nothing_is_unready_and_is_restarted(rig, cluster):
     rig.run()
     [supervisor] = cluster.workers

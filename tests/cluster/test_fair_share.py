@@ -3,6 +3,8 @@
 import time
 from datetime import datetime
 
+import pytest
+
 from tests.support.waiting import eventually
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, {rows}); ANALYZE t"
@@ -17,6 +19,7 @@ def start_long_backfill(rig):
     rig.start(backfill={"max_rows_per_second": 40})
 
 
+@pytest.mark.slow
 def test_a_stream_that_has_every_slot_gives_half_to_a_newcomer(new_rig, own_tailrace):
     tailrace = own_tailrace(max_backfill_tasks=4)
     first, second = new_rig(tailrace=tailrace), new_rig(tailrace=tailrace)
@@ -30,6 +33,7 @@ def test_a_stream_that_has_every_slot_gives_half_to_a_newcomer(new_rig, own_tail
     second.assert_equal()
 
 
+@pytest.mark.slow
 def test_streams_take_turns_when_there_are_fewer_slots_than_streams(new_rig, own_tailrace):
     tailrace = own_tailrace(max_backfill_tasks=1)
     long, short = new_rig(tailrace=tailrace), new_rig(tailrace=tailrace)

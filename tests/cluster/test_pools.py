@@ -12,6 +12,7 @@ from tailrace.workers import connectors
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_only_the_workers_of_its_pool_reach_a_connection(new_rig, own_cluster):
     cluster = own_cluster(lease_seconds=4, watch_seconds=0.5)
     # The password is only to be had inside the pool, so any other worker's attempt would fail, and show.

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.waiting import eventually
@@ -14,6 +15,7 @@ def numbered(name, rows):
     return f"CREATE TABLE {name} (id int PRIMARY KEY, n int); {filled}"
 
 
+@pytest.mark.slow
 def test_a_backfill_is_stopped_and_goes_on_from_its_finished_chunks(console, rig):
     rig.sql(numbered("t", 1000))
     with rig.tailrace.holding("chunk_before_write", passes=3):
@@ -47,6 +49,7 @@ def test_a_backfill_is_stopped_and_goes_on_from_its_finished_chunks(console, rig
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_objects_are_searched_sorted_filtered_and_started_in_bulk(console, rig):
     rig.sql(numbered("a_1", 10) + numbered("a_2", 30) + numbered("b", 200))
     rig.run(backfill={"auto": False})
@@ -76,6 +79,7 @@ def test_objects_are_searched_sorted_filtered_and_started_in_bulk(console, rig):
     expect(names).to_have_text(["public.b"])
 
 
+@pytest.mark.slow
 def test_a_stream_is_paused_resumed_and_deleted_and_its_errors_come_with_their_fixes(console, rig):
     rig.sql(numbered("t", 10) + numbered("altered", 10))
     rig.run(policies={"on_schema_change": "park"})

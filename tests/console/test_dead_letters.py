@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 POISON = "<img src=x onerror=alert(1)> poison"
 
 
+@pytest.mark.slow
 def test_dead_letters_are_seen_inspected_retried_and_discarded(console, new_console, rig):
     rig.sql("CREATE TABLE notes (id int PRIMARY KEY, body text); CREATE TABLE days (day date PRIMARY KEY)")
     rig.run()

@@ -65,6 +65,7 @@ class Inspector:
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tailrace, new_console, request, full_size):
     tailrace = own_tailrace(watch_seconds=2)
     console = new_console(tailrace)

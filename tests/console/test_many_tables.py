@@ -5,6 +5,7 @@ from tests.support.many_tables import create_tables, wait_until_flowing
 
 
 @pytest.mark.timeout(1800)
+@pytest.mark.slow
 def test_the_tree_and_the_objects_tab_hold_only_the_rows_in_view(console, rig, full_size):
     count, most_rows = (10_000, 200) if full_size else (60, 40)
     create_tables(rig.db, count)

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.console import PASSWORD
@@ -13,6 +14,7 @@ FOR_VIEWERS = {
 }
 
 
+@pytest.mark.slow
 def test_a_viewer_sees_everything_but_no_control_that_they_cannot_use(console, rig):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
     rig.run()
@@ -57,6 +59,7 @@ def test_a_viewer_sees_everything_but_no_control_that_they_cannot_use(console, r
     expect(console.button("Pause")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_admin_manages_users_tokens_and_channels_and_the_audit_log_has_it(console, rig, cleanup):
     tailrace, webhook = rig.tailrace, cleanup.enter_context(Listener())
     console.sign_in("admin", at="/settings/users", name="an-admin")

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 TABLES = """
@@ -7,6 +8,7 @@ TABLES = """
 """
 
 
+@pytest.mark.slow
 def test_going_back_or_reloading_loses_nothing_and_a_collision_leads_to_its_step(console, rig):
     rig.sql(TABLES)
     page = console.sign_in(at="/new/stream/review").page
@@ -55,6 +57,7 @@ def test_going_back_or_reloading_loses_nothing_and_a_collision_leads_to_its_step
     expect(page.get_by_role("button", name="Tables")).to_be_disabled()
 
 
+@pytest.mark.slow
 def test_a_running_stream_is_edited_under_writes_and_says_what_stops(console, rig):
     rig.sql(TABLES)
     rig.run(include=["public.*"], target={"dataset": rig.name}, alerts={"retained_log_bytes": 12_345})
@@ -78,6 +81,7 @@ def test_a_running_stream_is_edited_under_writes_and_says_what_stops(console, ri
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_no_tick_lets_through_what_a_wildcard_or_a_column_exclusion_keeps_out(console, rig):
     rig.sql(f"{TABLES}; CREATE TABLE pii_ids (id int PRIMARY KEY)")
     rig.sql('CREATE TABLE sales.c (id int PRIMARY KEY, e text, "E" text)')
@@ -125,6 +129,7 @@ def test_an_edit_does_not_undo_one_that_was_made_meanwhile(console, rig):
     console.sees("Ready to copy 1 table.")
 
 
+@pytest.mark.slow
 def test_a_stream_is_made_with_the_keyboard_alone(console, rig):
     rig.sql(TABLES)
     page = console.sign_in(at=f"/new/stream?source={rig.name}-source&destination={rig.name}-destination").page

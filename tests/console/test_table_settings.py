@@ -1,3 +1,4 @@
+import pytest
 import yaml
 from playwright.sync_api import expect
 
@@ -8,6 +9,7 @@ TABLES = """
 """
 
 
+@pytest.mark.slow
 def test_defaults_masks_a_filter_and_overrides_end_in_the_right_rows_and_outlast_an_edit(console, rig):
     rig.sql(TABLES)
     destination = f"/connections/{rig.name}-destination"

@@ -19,7 +19,7 @@ def clustered(tmp_path_factory):
         yield cluster.api
 
 
-@pytest.fixture(params=["sqlite", "postgresql"], autouse=True)
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)], autouse=True)
 def tailrace(request):
     return request.getfixturevalue("embedded" if request.param == "sqlite" else "clustered")
 

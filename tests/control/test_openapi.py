@@ -47,6 +47,7 @@ def rig(request, new_rig, own_tailrace, own_cluster, full_size):
 
 
 @pytest.mark.timeout(3000)
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(rig, source, full_size):
     tailrace = rig.tailrace
     tailrace.call("POST", "/alert-channels", {"name": rig.name, "url": f"json://127.0.0.1:{source['port']}"})

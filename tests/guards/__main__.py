@@ -27,7 +27,6 @@ def fails_without(guard):
             path for path in Path(folder).glob("tests/*/*.py") if f"def {guard['test']}(" in path.read_text()
         ]
         command = [sys.executable, "-m", "pytest", f"{test_file}::{guard['test']}", "-x", "--tb=short"]
-        command += ["-m", "acceptance or not acceptance"]
         environment = os.environ | {"PYTHONPATH": folder}
         result = subprocess.run(
             [*command, f"--basetemp={folder}/tmp"], cwd=folder, env=environment, capture_output=True, text=True

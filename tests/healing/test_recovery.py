@@ -71,6 +71,7 @@ def test_a_slot_that_the_server_invalidated_is_recovered_from_unasked(new_rig, o
     )
 
 
+@pytest.mark.slow
 def test_rows_that_a_policy_keeps_outlast_a_pause_and_a_gap(rig):
     for name in ("paused", "in_gap"):
         rig.sql(f"""
@@ -90,6 +91,7 @@ def test_rows_that_a_policy_keeps_outlast_a_pause_and_a_gap(rig):
     assert [len(rig.rows("id", name)) for name in ("paused", "in_gap", "t")] == [1, 1, 9]
 
 
+@pytest.mark.slow
 def test_a_recovery_goes_on_from_where_it_is_told_to(rig):
     rig.sql(TABLE)
     rig.run(target=rig.target(timeout_seconds=1))
@@ -112,6 +114,7 @@ def test_a_recovery_goes_on_from_where_it_is_told_to(rig):
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_publication_that_is_dropped_is_named_and_recovered_from(rig):
     rig.sql(TABLE)
     rig.run()
@@ -129,6 +132,7 @@ def test_a_publication_that_is_dropped_is_named_and_recovered_from(rig):
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_paused_stream_gives_its_slot_up_past_the_set_size_and_heals_later(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace(watch_seconds=0.2))
     rig.sql(TABLE)
@@ -208,7 +212,7 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
     assert rig.warnings() == {}
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_standby_serves_backfills_once_it_has_caught_up_and_a_failover_to_it_without_the_slot_is_a_gap(
     new_rig, own_postgres, cleanup
 ):
@@ -245,7 +249,7 @@ def test_a_standby_serves_backfills_once_it_has_caught_up_and_a_failover_to_it_w
     rig.assert_equal()
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_has_grown(
     new_rig, own_postgres, cleanup
 ):
@@ -272,7 +276,7 @@ def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_h
     rig.assert_equal()
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_the_source_is_upgraded_without_a_backfill(new_rig, own_postgres, cleanup, full_size, postgres_version):
     old = own_postgres(13 if full_size else postgres_version)
     rig = new_rig(postgres=old)

@@ -73,6 +73,7 @@ def test_a_suspect_that_changes_before_it_is_read_again_is_not_reported(rig):
     assert rig.warnings() == {}
 
 
+@pytest.mark.slow
 def test_filters_masks_and_every_layout_are_honoured(rig):
     rig.tailrace.call("PATCH", rig.destination_path, {"mask_key": MASK_KEY})
     hashed = {"mask": "hash"}
@@ -128,7 +129,7 @@ def test_filters_masks_and_every_layout_are_honoured(rig):
     assert (rig.rows("m, id, note", "masked"), rig.rows("id, _tailrace_deleted", "soft")[-1]) == (right, (7, True))
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_verification_outlasts_a_kill_a_truncate_and_the_loss_of_its_query(rig):
     rig.sql(TABLE.format(40))
     rig.run(backfill={"chunk_rows": 10, "max_tasks": 1}, target=rig.target(timeout_seconds=1))
@@ -147,7 +148,7 @@ def test_a_verification_outlasts_a_kill_a_truncate_and_the_loss_of_its_query(rig
     assert (found["state"], found["source_rows"], found["destination_rows"]) == ("equal", 30, 30)
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_more_differences_than_are_listed_are_counted_and_mended_by_a_backfill(rig):
     rig.sql(TABLE.format(10_500))
     rig.run()

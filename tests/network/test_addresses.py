@@ -47,6 +47,7 @@ def test_a_name_is_refused_if_any_of_its_addresses_is(monkeypatch):
         AddressPolicy().resolve("db.example")
 
 
+@pytest.mark.slow
 def test_the_deny_list_holds_for_what_is_typed_and_for_what_a_name_leads_to(own_tailrace, cleanup):
     tailrace = own_tailrace(denied_networks="127.0.0.0/8, ::1")
     listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))

@@ -4,6 +4,8 @@ import base64
 import json
 import time
 
+import pytest
+
 from tests.support.listener import Listener
 from tests.support.waiting import eventually
 
@@ -26,6 +28,7 @@ def test_a_password_in_a_file_is_read_anew_by_each_task(rig, tmp_path):
     assert problems_with(rig, file=str(path)) == []
 
 
+@pytest.mark.slow
 def test_a_password_comes_from_secret_manager_by_the_workers_identity(
     new_rig, own_tailrace, cleanup, tmp_path, monkeypatch
 ):

@@ -118,6 +118,7 @@ def test_a_backup_of_a_running_server_opens_elsewhere(own_tailrace):
     assert other.call("GET", "/connections/shop") == created
 
 
+@pytest.mark.slow
 def test_the_key_in_the_data_folder_is_rotated_and_streams_go_on(new_rig, own_tailrace):
     rig = new_rig(tailrace=(server := own_tailrace()))
     rig.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE odd (day date PRIMARY KEY)")

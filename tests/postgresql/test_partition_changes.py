@@ -1,5 +1,7 @@
 """Partition DDL logs no rows. The copy follows it with no more backfill than it takes."""
 
+import pytest
+
 from tests.support.waiting import eventually
 
 TABLES = """
@@ -121,6 +123,7 @@ def test_a_partition_attached_during_a_backfill_leaves_that_to_go_on(rig):
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_partition_that_is_attached_is_not_taken_for_the_whole_table_nor_forgotten_with_a_request(rig):
     rig.sql(TABLES)
     rig.run(include=["public.t"], backfill={"auto": False}, target=rig.target(soft_deletes=True))

@@ -73,6 +73,7 @@ def test_every_change_of_columns_is_followed_by_a_reader_that_lags(stale_rig):
     assert {name for name in CHANGES if rig.history(name, "rebuilt")} == {"retyped", "rekeyed"}
 
 
+@pytest.mark.slow
 def test_every_change_of_columns_is_followed_in_the_middle_of_a_backfill(rig):
     make_tables(rig)
     with rig.tailrace.holding("chunk_before_write"):
@@ -147,7 +148,7 @@ def test_a_value_goes_to_no_column_that_the_log_may_not_mean(rig):
 
 
 @pytest.mark.parametrize("point", ["before_rename", "after_rename"])
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_rename_is_finished_after_a_kill(rig, point):
     rig.sql(TABLES)
     rig.run()
@@ -230,6 +231,7 @@ def test_dropped_recreated_and_renamed_tables_are_noticed(stale_rig):
     assert (rig.warnings()["public.anew"], rig.rows("id", "anew")) == (["table_gone"], [])
 
 
+@pytest.mark.slow
 def test_a_table_taken_out_of_the_publication_for_a_time_is_copied_again(rig, postgres_version):
     gaps = [
         ("DROP TABLE t", "ADD TABLE t"),
@@ -259,6 +261,7 @@ def test_widening_a_users_publication_disturbs_nothing(rig):
     assert not rig.events(kind="healing")
 
 
+@pytest.mark.slow
 def test_a_time_without_the_key_is_made_up_for_and_its_loss_parks_the_table(rig):
     for name, identity in (("plain", "DEFAULT"), ("whole", "FULL"), ("lost", "FULL")):
         rig.sql(f"CREATE TABLE {name} (id int PRIMARY KEY, n int); ALTER TABLE {name} REPLICA IDENTITY {identity}")

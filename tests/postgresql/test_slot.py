@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.waiting import eventually
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1);"
@@ -112,6 +114,7 @@ def test_a_stream_outlives_a_crash_of_its_source(new_rig, own_postgres):
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_stalled_destination_does_not_silence_the_reader(rig):
     rig.sql(TABLE)
     rig.admin.execute(f"ALTER ROLE {rig.name} SET wal_sender_timeout = '2s'")

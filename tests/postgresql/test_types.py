@@ -17,7 +17,7 @@ def insert(rig, table, rows):
             copy.write_row(row)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_random_values_of_every_type_arrive_alike_by_both_paths(rig, seed, postgres_version, full_size):
     random, types, count = Random(seed), generators(postgres_version), 3000 if full_size else 150
     rig.sql(SETUP)
@@ -41,6 +41,7 @@ def test_random_values_of_every_type_arrive_alike_by_both_paths(rig, seed, postg
     assert {name: rig.differences(each)[:3] for name, each in rig.verify().items()} == {name: [] for name in tables}
 
 
+@pytest.mark.slow
 def test_random_keys_find_their_rows(rig, postgres_version):
     random, types = Random(3), generators(postgres_version)
     rig.sql(SETUP)

@@ -21,7 +21,7 @@ TRAFFIC = (
 @pytest.mark.parametrize(
     "point", ["log_before_write", "log_after_write", "before_checkpoint", "before_confirm", "after_confirm"]
 )
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_reader_is_killed_while_it_follows_the_log(rig, point, pause):
     rig.sql(TABLES)
     rig.run()
@@ -34,7 +34,7 @@ def test_a_reader_is_killed_while_it_follows_the_log(rig, point, pause):
 
 
 @pytest.mark.parametrize("point", ["before_first_checkpoint", "before_switch", "after_switch"])
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_reader_is_killed_as_it_starts(rig, point, pause):
     rig.sql(TABLES)
     with rig.traffic(*TRAFFIC, pause=pause):
@@ -50,7 +50,7 @@ def test_a_reader_is_killed_as_it_starts(rig, point, pause):
     "point",
     ["chunk_before_read", "chunk_before_write", "chunk_after_write", "chunk_before_finish", "chunk_after_finish"],
 )
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_a_backfill_task_is_killed(rig, point, pause):
     rig.sql(TABLES)
     with rig.traffic(*TRAFFIC, pause=pause):

@@ -20,6 +20,7 @@ def test_a_killed_task_is_started_again_from_stored_state(rig):
     rig.assert_equal()
 
 
+@pytest.mark.slow
 def test_lost_wake_ups_and_a_killed_worker_are_made_up_for(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace(lease_seconds=4))
     rig.sql(TABLE)
@@ -82,6 +83,7 @@ def test_short_jobs_do_not_wait_behind_endless_tasks(new_rig, own_tailrace):
     waiting.assert_equal()
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_everything_cleanly_and_a_restart_goes_on(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace())
     rig.sql(TABLE + "CREATE TABLE keyless (n int)")
@@ -96,6 +98,7 @@ def test_ctrl_c_stops_everything_cleanly_and_a_restart_goes_on(new_rig, own_tail
     assert "warning" not in rig.log()
 
 
+@pytest.mark.slow
 def test_workers_do_not_outlive_a_killed_server(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace())
     rig.sql(TABLE)
@@ -109,6 +112,7 @@ def test_workers_do_not_outlive_a_killed_server(new_rig, own_tailrace):
 
 
 @pytest.mark.timeout(1800)
+@pytest.mark.slow
 def test_starting_and_removing_many_tables_costs_no_task_its_lease(new_rig, own_tailrace, full_size):
     count, lease_seconds = (4_000, 3) if full_size else (210, 10)
     rig = new_rig(tailrace=own_tailrace(lease_seconds=lease_seconds))

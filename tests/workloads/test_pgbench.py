@@ -53,6 +53,7 @@ def assert_copied(rig):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_pgbench_ends_equal_to_its_source(rig, scale):
     initialize(rig, scale)
     with writing(rig, rate=1000):
@@ -88,6 +89,7 @@ def test_pgbench_ends_equal_after_a_kill_at_every_failpoint(new_rig, own_tailrac
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_several_streams_run_at_once_on_default_settings(new_rig, own_tailrace, thinning, full_size):
     tailrace = own_tailrace()
     rigs = [new_rig(tailrace=tailrace) for _ in range(5 if full_size else 2)]
