@@ -208,9 +208,20 @@ def progress(session: Session, chunk: Chunk, done: Tally, holdup: str | None) ->
 
 
 def _note_holdup(chunk: Chunk, holdup: str | None, *, is_stalled: bool) -> None:
-    (verifications.of(chunk) if chunk.kind is ChunkKind.VERIFY else chunk.object).holdup = holdup
+    owner = verifications.of(chunk) if chunk.kind is ChunkKind.VERIFY else chunk.object
+    if holdup or not (owner.holdup and _another_is_postponed(chunk)):
+        owner.holdup = holdup
     if chunk.kind in backfill_states.KINDS:
         backfill_states.note_stall(chunk.object, is_stalled=is_stalled)
+
+
+def _another_is_postponed(chunk: Chunk) -> bool:
+    session = events.session_of(chunk)
+    others = select(Chunk.id).filter_by(
+        object_id=chunk.object_id, verification_id=chunk.verification_id, state=ChunkState.PENDING
+    )
+    others = others.where(Chunk.id != chunk.id, Chunk.kind != ChunkKind.COPY, Chunk.not_before > now(session))
+    return session.scalar(others.limit(1)) is not None
 
 
 def _count(session: Session, chunk: Chunk, done: Tally) -> None:

@@ -27,6 +27,9 @@ class Problem(BaseModel):
     def then(self, next_step: str) -> "Problem":
         return self.model_copy(update={"fix": f"{self.fix} Then {_uncapitalized(next_step)}"})
 
+    def advises(self, step: str) -> bool:
+        return step.lower() in self.fix.lower()
+
     def with_step(self, step: str, *, instead_of: str) -> "Problem":
         fix = self.fix.replace(instead_of, step).replace(_uncapitalized(instead_of), _uncapitalized(step))
         return self.model_copy(update={"fix": fix})

@@ -146,7 +146,7 @@ class Roster:
             return
         if not known.is_merged:
             step = problem.with_step(_SKIP_AND_COPY, instead_of=COPY_AGAIN)
-            is_about_object = step != problem or "esume this object" in problem.fix
+            is_about_object = step != problem or problem.advises("resume this object")
             # Skipping an appended table's changes would lose them for good, so the whole stream waits.
             raise NeedsPersonError((step if is_about_object else problem.then("Resume the stream.")).about(name))
         if (can_heal or problem.code == TABLE_DELETED) and self.rules.policies.on_schema_change == "evolve":
@@ -186,7 +186,7 @@ class Roster:
                 # Its barrier may lie before the change.
                 self._awaiting_barrier.pop(known.name, None)
         except ObjectError as error:
-            has_next_step = "esume th" in error.problem.fix
+            has_next_step = any(map(error.problem.advises, ("resume this object", "resume the object")))
             self.stop_object(known.name, error.problem if has_next_step else error.problem.then(COPY_AGAIN))
 
     def _finish_renames(self) -> None:

@@ -50,7 +50,8 @@ class Starter:
     def again(self, known: StoredObject, item: Surveyed, *, is_followed: bool) -> Switch | None:
         """None if it has to wait for an approval."""
         assert known.table is not None and known.placement is not None
-        table, placement = (known.table, known.placement) if is_followed else (item.table, item.placement)
+        old = known.placement
+        table, placement = (known.table, old) if is_followed else (item.table, item.placement)
         if is_followed:
             before, standing, changes = table, self._destination.standing(table, table, placement), list[Change]()
         else:
@@ -67,7 +68,7 @@ class Starter:
             table, placement = table.without_past(), standing.placement
         elif not is_followed:
             # A table that someone has made anew is not ours to alter before it is claimed.
-            old, alters = known.placement, standing.is_claimed
+            alters = standing.is_claimed
             placement = self._follower.adopt(before, table, old, placement, standing, changes, alters=alters)
         if rebuilds:
             placement = self._destination.begin_rebuild(table, placement, _size(item))

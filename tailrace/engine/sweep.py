@@ -15,7 +15,7 @@ from tailrace.core.chunks import ChunkKind
 from tailrace.core.destination import ResultsGoneError, StaleRows, StoredRows
 from tailrace.core.failpoints import Failpoint, failpoint
 from tailrace.core.healing import ApprovalKind, Question
-from tailrace.core.phrases import counted
+from tailrace.core.phrases import counted, duration
 from tailrace.core.sequence import sequence_text
 from tailrace.engine.attempt import Attempt
 
@@ -43,7 +43,7 @@ def sweep(attempt: Attempt) -> None:
 def swap(attempt: Attempt) -> None:
     chunk, destination = attempt.chunk, attempt.destination
     if not attempt.state.get("is_visible") and (seconds := destination.staleness_seconds(chunk.placement)):
-        holdup = "Waiting until queries see all of the new table's rows."
+        holdup = f"Waiting {duration(seconds)}, until queries see all of the new table's rows."
         attempt.store.postpone(chunk, {"is_visible": True}, seconds, holdup)
     else:
         attempt.store.finish_swap(chunk, destination.finish_rebuild(chunk.placement))
@@ -73,7 +73,7 @@ def _settle(attempt: Attempt) -> None:
     elif quiet_for is None:
         store.postpone(chunk, state, _RECHECK_SECONDS, "Its sweep waits for an earlier chunk to end.")
     else:
-        holdup = "Its sweep waits until queries see every earlier write."
+        holdup = f"Its sweep waits {duration(seconds)}, until queries see every earlier write."
         store.postpone(chunk, state | {"is_last": True}, seconds, holdup)
 
 

@@ -185,3 +185,14 @@ def test_a_wait_for_visibility_says_how_long_queries_may_still_lag(rig):
     rig.post("wait")
     refusal = rig.tailrace.refusal("POST", f"{rig.path}/wait", visible=True, timeout=3)
     assert [(each["code"], each["object"]) for each in refusal["problems"]] == [("not_visible", "public.t")]
+
+
+def test_a_verification_goes_on_saying_what_it_waits_for_while_its_other_steps_end(rig):
+    rig.with_stale_reads(900).sql(TABLE.format(50))
+    rig.start(backfill={"chunk_rows": 10, "max_tasks": 1})
+    rig.post("wait")
+    rig.post("verify")
+    [found] = eventually(
+        lambda: rig.tailrace.items(f"{rig.path}/verifications"), lambda got: got[0]["source_rows"] == 50
+    )
+    assert found["holdup"] == "Waiting 15 min, until queries see every earlier write."

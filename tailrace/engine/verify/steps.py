@@ -20,6 +20,7 @@ import numpy as np
 from tailrace.core.batch import ChangeBatch
 from tailrace.core.destination import StoredRows
 from tailrace.core.failpoints import Failpoint, failpoint
+from tailrace.core.phrases import duration
 from tailrace.core.schema import Json
 from tailrace.core.verification import MOST_DIFFERENCES, Digests, Findings, Side, Suspect
 from tailrace.engine.attempt import Attempt
@@ -60,7 +61,7 @@ def _plan(attempt: Attempt) -> Findings | None:
 
 def _settle(attempt: Attempt) -> None:
     seconds = attempt.destination.staleness_seconds(attempt.chunk.placement)
-    holdup = "Waiting until queries see every earlier write." if seconds else None
+    holdup = f"Waiting {duration(seconds)}, until queries see every earlier write." if seconds else None
     attempt.store.postpone(attempt.chunk, {"step": attempt.state["then"]}, seconds, holdup)
 
 
