@@ -32,7 +32,8 @@ def fails_without(guard):
             [*command, f"--basetemp={folder}/tmp"], cwd=folder, env=environment, capture_output=True, text=True
         )
     failure = re.search(r"= FAILURES =.*?\nE +([^\n]+)", result.stdout, re.DOTALL)
-    print(f"fails {guard['test']}: {failure[1]:.200}" if failure else f"STILL PASSES {guard['test']}", flush=True)
+    which = f"{guard['test']} without {guard['code']!r}"
+    print(f"fails {guard['test']}: {failure[1]:.200}" if failure else f"STILL PASSES {which}", flush=True)
     return failure is not None
 
 
