@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import ceilings, orders
-from benchmarks.memory import PeakMemory
+from benchmarks.peaks import PeakMemory
 from benchmarks.sink import Sink, running_sink
 from tailrace.demo.processes import BigQueryService, TailraceService
 from tailrace.sandbox.postgresql import PostgresServer

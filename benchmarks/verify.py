@@ -8,16 +8,15 @@ The exit status is 1 if a target is missed.
 import argparse
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from benchmarks import orders
-from benchmarks.memory import PeakMemory
+from benchmarks.peaks import PeakMemory, PeakSize
 from tailrace.demo.processes import BigQueryService, TailraceService
 from tailrace.sandbox.postgresql import PostgresServer
 
@@ -31,36 +30,6 @@ class Result:
     megabytes: float
     control_megabytes: float
     scans: int
-
-
-class PeakSize:
-    """`megabytes` is the most that a SQLite database took while the block ran, with its write-ahead log."""
-
-    def __init__(self, database: Path) -> None:
-        self.megabytes = 0.0
-        self._files = (database, database.with_name(f"{database.name}-wal"))
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._watch)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
-        self._sample()
-
-    def _watch(self) -> None:
-        while not self._stop.wait(0.2):
-            self._sample()
-
-    def _sample(self) -> None:
-        size = 0
-        for file in self._files:
-            with suppress(FileNotFoundError):
-                size += file.stat().st_size
-        self.megabytes = max(self.megabytes, size / 1e6)
 
 
 class Bench:
