@@ -128,13 +128,20 @@ def test_a_changed_mapping_reaches_the_rows_that_are_there(rig):
     rig.run(tables={"public.t": {"exclude_columns": ["note"]}})
     refusal = rig.tailrace.refusal("PATCH", rig.object_path("t"), {"columns": {"Card": {"mask": "nullify"}}})
     assert refusal["code"] == "unknown_column"
+
+    def rows_after(edit, columns):
+        # One edit at a time, or the backfill for one would cover for another.
+        rig.tailrace.call("PATCH", rig.object_path("t"), edit)
+        rig.wait()
+        return rig.rows(columns)
+
+    assert rows_after({"filter": "n > 2"}, "id") == [(3,), (4,)]
     columns = {"card": {"mask": "constant", "value": "x"}, "n": {"name": "m"}}
-    rig.tailrace.call("PATCH", rig.object_path("t"), {"filter": "n > 2", "exclude_columns": [], "columns": columns})
-    rig.wait()
-    assert rig.rows("id, m, card, note") == [(3, 3, "x", "note"), (4, 4, "x", "note")]
-    rig.tailrace.call("PATCH", rig.object_path("t"), {"filter": None, "exclude_columns": ["note"]})
-    rig.wait()
-    assert (rig.rows("id, note"), list(rig.bigquery_tables())) == ([(key, None) for key in range(1, 5)], ["t"])
+    assert rows_after({"columns": columns}, "m, card") == [(3, "x"), (4, "x")]
+    assert rows_after({"exclude_columns": []}, "id, note") == [(3, "note"), (4, "note")]
+    assert rows_after({"exclude_columns": ["note"]}, "id, note") == [(3, None), (4, None)]
+    assert rows_after({"filter": None}, "id") == [(1,), (2,), (3,), (4,)]
+    assert list(rig.bigquery_tables()) == ["t"]
 
 
 def test_a_rebuild_leaves_alone_the_tables_that_have_its_names(rig):

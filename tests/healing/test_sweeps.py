@@ -161,6 +161,12 @@ def test_each_mode_takes_a_truncate_its_own_way(rig):
     # With no sequences stored, nothing tells its stale rows from the rest.
     assert (rig.rows("id", "unmarked"), rig.history("unmarked", "rebuilt")) == ([(2,)], [None])
 
+    rig.sql("INSERT INTO appended VALUES (3)")
+    rig.backfill("appended")
+    rig.assert_equal("appended", suffix="_latest")
+    counts = rig.query("SELECT _tailrace.op, COUNT(*) FROM {dataset}.appended GROUP BY 1 ORDER BY 1")
+    assert counts == [("insert", 2), ("read", 22), ("truncate", 1)]
+
 
 def test_an_ignored_truncate_leaves_rows_that_no_sweep_takes_unasked(rig):
     rig.sql(TABLE)
