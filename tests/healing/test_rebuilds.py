@@ -170,3 +170,15 @@ def test_a_forgotten_table_with_deleted_rows_is_not_rebuilt_unasked(new_rig, own
     rig.backfill("t")
     rig.wait()
     assert rig.rows("n") == [("1",), ("2",)]
+
+
+def test_an_appended_table_is_rebuilt_through_write_streams_of_its_own(rig):
+    rig.sql(TABLE + "CREATE TABLE keyless (n int); INSERT INTO keyless VALUES (1), (2)")
+    rig.run(target=rig.target(write_mode="append"), approvals={"kept_rows": False})
+    for name in ("t", "keyless"):
+        rig.act(name, "rebuild")
+    rig.wait()
+    rig.sql("INSERT INTO t VALUES (3, 3); INSERT INTO keyless VALUES (3)")
+    rig.wait()
+    for name in ("t", "keyless"):
+        assert (rig.rows("n", name), rig.rows("n", f"{name}__before_v2")) == ([(1,), (2,), (3,)], [(1,), (2,)])

@@ -22,9 +22,10 @@ def lose_changes(rig, statement, calls=HARMS["dropped"]):
             rig.sql(f"SELECT {call.format(name)}")
 
 
-def move_to(rig, server):
+def move_to(rig, server, first="SELECT"):
     rig.postgres = server
     rig.reconnect()
+    rig.sql(first)
     rig.tailrace.call("PATCH", rig.source_path, {"port": server.port, "password": rig.password})
 
 
@@ -190,7 +191,11 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
     rig.until_state("paused")
     standby.caught_up()
     standby.cut_off()
-    rig.sql("UPDATE t SET n = -1 WHERE id <= 2; INSERT INTO t VALUES (10); DELETE FROM t WHERE id = 3")
+    # The padding puts this commit's position above those of the new primary's first ones.
+    rig.sql(
+        """UPDATE t SET n = -1 WHERE id <= 2; INSERT INTO t VALUES (10); DELETE FROM t WHERE id = 3;
+        SELECT pg_logical_emit_message(true, 'padding', repeat('x', 200000))"""
+    )
     with rig.tailrace.holding("before_checkpoint"):
         rig.post("resume")
         reader = rig.tailrace.reached("before_checkpoint")
@@ -199,9 +204,9 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
         rig.tailrace.kill(reader)
     standby.promote()
     with rig.tailrace.holding("verify_before_read"):
-        move_to(rig, standby)
-        rig.sql("UPDATE t SET n = 100 WHERE id = 1")
+        move_to(rig, standby, first="UPDATE t SET n = 100 WHERE id = 1")
         assert rig.warnings() == {"public.t": ["failover_unverified"]}
+        assert rig.rows("id, n")[0] == (1, 100)
     [verification] = eventually(lambda: rig.tailrace.items(f"{rig.path}/verifications", state=["repaired", "equal"]))
     rig.assert_equal()
     assert (verification["cause"], verification["repaired"], rig.stream()["totals"]["rows_backfilled"]) == (

@@ -45,8 +45,13 @@ def test_changes_that_the_destination_has_yet_to_get_are_no_drift(rig):
             rig.tailrace.reached("verify_before_read")
             rig.faults(hold_appends=True)
             rig.sql("UPDATE t SET n = 0 WHERE id > 40; DELETE FROM t WHERE id = 20; INSERT INTO t VALUES (-1)")
-        eventually(lambda: rig.tailrace.items(f"{rig.path}/verifications")[0]["destination_rows"])
-        assert not verifying.done()
+        [found] = eventually(
+            lambda: rig.tailrace.items(f"{rig.path}/verifications"),
+            lambda got: got[0]["source_rows"] and got[0]["destination_rows"],
+        )
+        # Both sides are read, and nothing is judged while the reader is behind.
+        found = rig.tailrace.call("GET", f"{rig.path}/verifications/{found['id']}", timeout=2)
+        assert (counts(found), found["changing_rows"]) == (["running", 0, 0, 0, 0], 0)
         rig.faults()
     assert (counts(found := verifying.result()["t"]), found["changing_rows"]) == (["equal", 0, 0, 0, 0], 12)
 

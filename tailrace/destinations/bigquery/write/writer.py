@@ -152,9 +152,17 @@ class BigQueryWriter:
             if layout.table.is_merged or layout.target.delivery == "at_least_once":
                 route = Route(f"{path}{decorator}/streams/_default", table.judge, table.check)
             else:
-                route = BufferedRoute(name, path, self._host.take_buffer(name), self._buffers, table.judge)
+                route = BufferedRoute(name, path, self._take_buffer(name, path), self._buffers, table.judge)
             table.routes[decorator] = route
         return table.routes[decorator]
+
+    def _take_buffer(self, name: str, table_path: str) -> Buffer | None:
+        """Those of a table that a rebuild has replaced stay with this task, and are retired when it ends."""
+        # BigQuery may name the project by its number.
+        inside = f"/datasets/{table_path.partition('/datasets/')[2]}/streams/"
+        while (taken := self._host.take_buffer(name)) and inside not in taken.name:
+            pass
+        return taken
 
     def _requests(self, rows: Rows) -> Iterator[Rows]:
         first, offsets, settings = 0, rows.offsets, self._settings
