@@ -20,9 +20,9 @@ _RECOVER_SECONDS = 30
 
 
 @router.post("/recovery-choices")
-async def list_recovery_choices(context: Context, name: str) -> RecoveryChoices:
-    """Asks the source where the stream could go on from, and changes nothing."""
-    return await _choices(context, name, None)
+async def list_recovery_choices(context: Context, name: str, options: RecoverOptions | None = None) -> RecoveryChoices:
+    """Asks the source where the stream could go on from, and changes nothing. Options are checked as by `recover`."""
+    return await _choices(context, name, options)
 
 
 @router.post("/recover")

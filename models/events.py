@@ -1,5 +1,6 @@
 """A stream's history. Each event is stored in the transaction that makes it true."""
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session, object_session
 
 from tailrace.core.errors import Problem
@@ -26,3 +27,8 @@ def record(about: Stream | StreamObject, kind: EventKind, what: str | Problem) -
     else:
         event.stream_id = about.id
     session.add(event)
+
+
+def latest_messages(item: StreamObject, kind: EventKind, count: int) -> list[str]:
+    found = select(Event.message).filter_by(stream_id=item.stream_id, object=item.name, kind=kind)
+    return list(session_of(item).scalars(found.order_by(Event.id.desc()).limit(count)))

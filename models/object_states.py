@@ -88,8 +88,12 @@ def save_schema(item: StreamObject, table: TableSchema, placement: Json, healing
 
 def heal(item: StreamObject, healing: Healing) -> None:
     earlier = backfill_states.remedy_of(item)
+    recorded = set(earlier.recorded if earlier else ())
+    if item.parked:
+        # It may have been parked for these very changes, after they were recorded.
+        recorded.update(events.latest_messages(item, EventKind.SCHEMA_CHANGED, len(healing.changes)))
     for change in healing.changes:
-        if not (earlier and change.message in earlier.recorded):
+        if change.message not in recorded:
             _record(item, change)
     if [notices.add(item, notice) for notice in healing.notices].count(True) or healing.changes:
         verifications.restart(item)

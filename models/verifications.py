@@ -158,7 +158,7 @@ def begin_repair(found: Verification, *, is_asked: bool) -> None:
     item, found.repair = found.object, True
     if is_truncated(found):
         reason = f"A verification found over {MOST_DIFFERENCES:,} differences."
-        fix = "They are mended by a backfill. Verify the object again after that."
+        fix = "Tailrace mends them by a backfill, which it has queued. Verify the object again after that."
         end(found, VerificationState.DIFFERENT, Problem(code="too_many_differences", message=reason, fix=fix))
         item.needs_sweep = True
         backfill_states.want(item, Remedy(code="too_many_differences", reason=reason, is_asked=is_asked))

@@ -108,7 +108,9 @@ class Starter:
         if is_asked or (cannot_mend and not policy.keeps_rows and self._destination.has_rows(standing.placement)):
             name = self._destination.describe(standing.placement)
             message = f"Only a rebuild would do, and Tailrace did not create {name}."
-            fix = "Make that table again yourself, empty, and resume this object."
+            fix = "Make that table again yourself, empty, and start this object's backfill."
+            if not cannot_mend:
+                fix += " To keep the table as it is, only start the backfill."
             raise ObjectError(Problem(code="destination_not_ours", message=message, fix=fix))
         return False
 

@@ -50,6 +50,9 @@ def why_not_verified(item: StreamObject) -> Problem | None:
 def require_running(stream: Stream) -> None:
     stream_states.require_started(stream)
     stream_states.reopen(stream)
+    if stream.state is StreamState.FAILED_PERMANENTLY and stream.error:
+        cause = Problem.model_validate(stream.error)
+        raise ConflictError("stream_failed", f"Stream {stream.name} has stopped. {cause.message}", cause.fix, [cause])
     if stream.state not in stream_states.ACTIVE:
         raise ConflictError("stream_paused", f"Stream {stream.name} is {stream.state}.", "Resume it.")
 

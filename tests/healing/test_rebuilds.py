@@ -70,9 +70,12 @@ def test_a_table_that_tailrace_did_not_create_is_parked_with_the_ddl_to_run(rig)
             rig.query(statement)
         rig.act(name, "resume")
     rig.assert_equal()
+    assert rig.history("retyped", "schema_changed") == ["column_retyped"]
 
     rig.act("retyped", "rebuild")
     assert rig.trouble() == {"public.retyped": "destination_not_ours"}
+    rig.backfill("retyped")
+    rig.assert_equal()
 
 
 def test_new_partitioning_waits_for_a_rebuild_and_a_guarded_table_for_approval(rig):

@@ -300,3 +300,29 @@ def test_the_source_is_upgraded_without_a_backfill(new_rig, own_postgres, cleanu
     assert {each["state"] for each in rig.verify().values()} == {"equal"}
     rig.assert_equal()
     assert (rig.warnings(), rig.stream()["totals"]["rows_backfilled"], rig.events(kind="schema_changed")) == ({}, 9, [])
+
+
+def test_a_users_publication_and_slot_are_theirs_to_make_again_in_that_order(rig):
+    name, choices = f"{rig.name}_own", f"{rig.path}/recovery-choices"
+    rig.sql(f"{TABLE} CREATE PUBLICATION {name} FOR TABLE t")
+    rig.sql(f"SELECT pg_create_logical_replication_slot('{name}', 'pgoutput')")
+    rig.run(source_options={"slot": name, "publication": name})
+    rig.post("pause")
+    rig.until_state("paused")
+    eventually(lambda: not rig.slot("active"))
+    rig.sql(f"SELECT pg_drop_replication_slot('{name}'); DROP PUBLICATION {name}; DELETE FROM t WHERE id = 1")
+    rig.post("resume")
+    rig.until_state("failed_permanently")
+    assert "Recover" in rig.tailrace.refusal("POST", f"{rig.path}/verify")["fix"]
+
+    for code in ("publication_missing", "slot_missing"):
+        obstacle = rig.tailrace.call("POST", choices)["obstacle"]
+        assert (obstacle["code"], rig.tailrace.refusal("POST", f"{rig.path}/recover")["code"]) == (code, code)
+        assert "source_options" not in obstacle["fix"]
+        rig.sql(obstacle["sql"])
+    rig.sql(f"ALTER PUBLICATION {name} ADD TABLE t")
+    for position, fix in (("banana", "Write it as"), ("0/1", "no position")):
+        assert fix in rig.tailrace.refusal("POST", choices, {"position": position})["fix"]
+    rig.recover()
+    rig.sql("UPDATE t SET n = 0")
+    rig.assert_equal()

@@ -126,9 +126,9 @@ def test_a_backfill_with_a_condition_copies_only_those_rows_and_sweeps_nothing(r
     assert rig.object("t")["backfill"]["rows_done"] == 3
 
     rig.act("t", "backfill/start", where="n = '1); DROP TABLE t; --'")
-    assert rig.trouble() == {"public.t": "source_error"}
-    rig.act("t", "backfill/start", where="n = 'x'")
-    assert rig.trouble() == {"public.t": "source_error"}
+    assert rig.trouble() == {"public.t": "condition_refused"}
+    rig.act("t", "backfill/start", where="n IS TRUE")
+    assert rig.trouble() == {"public.t": "condition_refused"}
     assert rig.backfill("t", "stop")["state"] == "completed"
     assert rig.warnings() == {}
 

@@ -53,7 +53,8 @@ def test_changes_that_the_destination_has_yet_to_get_are_no_drift(rig):
         found = rig.tailrace.call("GET", f"{rig.path}/verifications/{found['id']}", timeout=2)
         assert (counts(found), found["changing_rows"]) == (["running", 0, 0, 0, 0], 0)
         rig.faults()
-    assert (counts(found := verifying.result()["t"]), found["changing_rows"]) == (["equal", 0, 0, 0, 0], 12)
+    found = verifying.result()["t"]
+    assert (counts(found), found["changing_rows"]) == (["equal", 0, 0, 0, 0], 12)
 
 
 def test_a_suspect_that_changes_before_it_is_read_again_is_not_reported(rig):

@@ -157,6 +157,12 @@ def test_each_further_table_that_stops_or_is_left_out_is_reported(rig, hook):
         rig.trouble()
         eventually(lambda count=count: len(hook.messages("objects_stopped")) == count)
     assert "Stopped: 2 of its tables. public.<b>u: Column c was added" in hook.messages("objects_stopped")[1]["message"]
+    rig.sql("CREATE TABLE gone (id int PRIMARY KEY)")
+    rig.trouble()
+    rig.sql("DROP TABLE gone")
+    rig.trouble()
+    # Their fixes differ, so none of them is given for all.
+    eventually(lambda: "--problems" in hook.messages("objects_stopped")[-1]["message"])
     rig.sql("CREATE UNLOGGED TABLE scratch (n int)")
     rig.trouble()
     assert "public.scratch" in hook.until("Firing", "objects_left_out")["message"]

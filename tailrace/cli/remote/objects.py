@@ -130,6 +130,7 @@ def start_backfill(
     started = remote.api.call(
         "POST", path("streams", stream, "objects", names[0], "backfill", "start"), {"where": where}
     )
+    remote.problems(started["warnings"], remote.err)
     remote.done(started, f"Started a backfill of the rows of {names[0]} where {where}.")
 
 

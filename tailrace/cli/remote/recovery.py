@@ -36,7 +36,7 @@ def recover(
     if start and position is not None:
         raise local_error("invalid_request", "--from and --position both say where to go on from.", "Give one.")
     if dry_run:
-        _print_choices(remote, stream, _choices(remote, stream))
+        _print_choices(remote, stream, _choices(remote, stream, position))
         return
     if not yes and (start is Start.LATEST or position):
         _confirm_skipping(remote, stream, position, backfills=not no_backfill)
@@ -44,13 +44,14 @@ def recover(
     _report(remote, remote.api.call("POST", path("streams", stream, "recover"), options))
 
 
-def _choices(remote: Remote, stream: str) -> Json:
-    return dict(remote.api.call("POST", path("streams", stream, "recovery-choices")))
+def _choices(remote: Remote, stream: str, position: str | None) -> Json:
+    options = None if position is None else {"position": position}
+    return dict(remote.api.call("POST", path("streams", stream, "recovery-choices"), options))
 
 
 def _confirm_skipping(remote: Remote, stream: str, position: str | None, *, backfills: bool) -> None:
     """It asks even at the checkpoint's own position, since a running stream may be elsewhere by now."""
-    if (choices := _choices(remote, stream))["gap"] is None:
+    if (choices := _choices(remote, stream, position))["gap"] is None:
         remedy = "and backfill every object" if backfills else "with no backfill to make up for them"
         skipped = f"the changes from {choices['checkpoint']} to {position or 'now'}"
         remote.confirm(f"Stream {stream} can go on from its checkpoint. Skip {skipped}, {remedy}?", yes=False)
@@ -75,6 +76,7 @@ def _print_choices(remote: Remote, stream: str, choices: Json) -> None:
     columns = ("--from", "Position", "Outcome")
     items = [dict(zip(columns, row, strict=True)) for row in rows]
     remote.print_table(table(items, {column: itemgetter(column) for column in columns}))
+    remote.say("A backfill appends all rows of an appended table again, and so doubles those of a table with no key.")
     remote.problems(filter(None, [choices["obstacle"]]))
 
 

@@ -25,7 +25,7 @@ NoBackfill = Annotated[bool, Option("--no-backfill", help="Copy only changes. Fo
 
 _POLL_SECONDS = 0.2
 _MOST_NAMED = 20
-_SCHEMA_EVENTS = ("schema_changed", "truncated", "healing", "swept", "rebuilt")
+_SCHEMA_EVENTS = ("schema_changed", "truncated", "healing", "swept", "rebuilt", "object_parked", "object_resumed")
 _EVENT_COLUMNS: Columns = {
     "At": lambda each: moment(each["at"]),
     "Event": lambda each: state(each["kind"]),
@@ -206,6 +206,9 @@ def events(
 def schema_history(remote: Remote, name: str, object: OfObject = None, limit: Limit = 50) -> None:
     """Show how its tables were altered, truncated or dropped, and what was done about it."""
     found = remote.api.items(path("streams", name, "events"), limit, kind=_SCHEMA_EVENTS, object=object)
+    if object and not found:
+        # So that a slip in its name does not pass for a quiet history.
+        remote.api.get(path("streams", name, "objects", object))
     columns = {title: cell for title, cell in _EVENT_COLUMNS.items() if title != "By"}
     remote.listing(found[::-1], columns, "No schema changes.")
 

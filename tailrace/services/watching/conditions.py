@@ -9,7 +9,7 @@ from pydantic import ByteSize
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session, defer, joinedload
 
-from tailrace.core.errors import Problem
+from tailrace.core.errors import RECOVER, Problem
 from tailrace.core.phrases import duration, some_of
 from tailrace.models import approvals, stream_states, workers
 from tailrace.models.backfill_states import UNDER_WAY
@@ -129,7 +129,9 @@ class _StreamCheck:
         used = self._stream.checkpoint and self._stream.checkpoint.log_limit_used
         if not (used and self._is_over(kind, used, _EXPIRING_SHARE)) or self._stream.deleting:
             return None
-        if self._stream.checkpoint and (gap := self._stream.checkpoint.gap):
+        known = self._stream.checkpoint and self._stream.checkpoint.gap
+        error = self._stream.error
+        if gap := known or (error if error and error["fix"] == RECOVER else None):
             return gap["message"], gap["fix"]
         if used >= 1:
             message = "The source no longer promises to keep the log that the stream needs, and may have discarded it."
@@ -193,7 +195,11 @@ def _stalled_backfills(session: Session, streams: dict[str, Stream]) -> Iterator
 
 def _about_objects(kind: AlertKind, stream: Stream, lead: str, causes: dict[str, Problem]) -> Condition:
     named = [f"{name}: {cause.message}" for name, cause in list(causes.items())[:_MOST_NAMED]]
-    first = next(iter(causes.values()))
+    first, listing = next(iter(causes.values())), f"`tailrace objects list {stream.name} --problems`"
+    if len({cause.fix for cause in causes.values()}) > 1:
+        first = first.model_copy(update={"fix": f"Take each one's next step, which {listing} shows."})
+    elif first.sql:
+        first = first.model_copy(update={"fix": f"{first.fix} The SQL is on the object."})
     fix = first.then("Start the stream again.").fix if stream.state is StreamState.COMPLETED else first.fix
     return Condition(
         kind, stream.id, stream, " ".join([f"{lead}: {len(causes):,} of its tables.", *named]), fix, list(causes)

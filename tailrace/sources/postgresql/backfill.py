@@ -22,7 +22,7 @@ from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.core.source import BackfillPlan
 from tailrace.sources.postgresql.connection import Connection, one_row, one_value
 from tailrace.sources.postgresql.copy import copy_rows, holding, table_reference
-from tailrace.sources.postgresql.scopes import conditions_of
+from tailrace.sources.postgresql.scopes import blaming_condition, conditions_of
 from tailrace.sources.postgresql.values import key_texts
 
 _STORAGE = """
@@ -66,7 +66,8 @@ def plan(connection: Connection, table: TableSchema, scope: Scope | None, *, chu
     whole: Json = {"scope": scope.model_dump(mode="json")} if scope else {}
     with holding(connection, table, table.key_columns):
         where = _where(connection, table, whole)
-        explained = one_value(connection, sql.SQL(_EXPLAIN).format(table_reference(table), where))
+        with blaming_condition(scope):
+            explained = one_value(connection, sql.SQL(_EXPLAIN).format(table_reference(table), where))
         estimate = int(explained[0]["Plan"]["Plan Rows"])
         if not chunked or rows_move_unlogged(connection, table):
             return BackfillPlan(whole, estimate)

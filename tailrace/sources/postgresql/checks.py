@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from psycopg import sql
-
 from tailrace.core.errors import Problem
 from tailrace.sources.postgresql.connection import APPLICATION_NAME, Connection, one_row
 from tailrace.sources.postgresql.hosting import Hosting, detect_hosting
-from tailrace.sources.postgresql.publication import find_publication
+from tailrace.sources.postgresql.publication import find_publication, missing
 from tailrace.sources.postgresql.slot import Slot
 
 _OLDEST_VERSION = 130000
@@ -118,13 +116,7 @@ class ServerChecks:
 
 def user_publication_problem(name: str, found: Any) -> Problem | None:
     if found is None:
-        quoted = sql.Identifier(name).as_string()
-        return Problem(
-            code="publication_missing",
-            message=f"Publication {name} does not exist in this database.",
-            fix="Create it and add your tables, or leave source_options.publication out.",
-            sql=f"CREATE PUBLICATION {quoted} WITH (publish_via_partition_root = true);",
-        )
+        return missing(name, "Create it and add your tables, or leave source_options.publication out.")
     if not found.publishes_everything:
         return Problem(
             code="publication_filters_operations",

@@ -27,12 +27,15 @@ class Continuity:
         slot: Slot,
         publications: Sequence[str],
         checkpoint: Position,
+        *,
+        owns_publications: bool,
     ) -> None:
         if one_value(connection, "SELECT pg_is_in_recovery()"):
             raise TransientError(_IN_RECOVERY)
         self._connection = connection
         self._slot = slot
         self._publications = publications
+        self._owns_publications = owns_publications
         self._checkpoint = checkpoint
         self._identity, self._flushed = identify(replication)
         self._fork = self._fork_in(replication)
@@ -50,10 +53,10 @@ class Continuity:
             message = f"The source's log ends before {checkpoint.text}, so it was restored from an older copy."
             # Its log will grow past that position again.
             raise GapError(Problem(code="source_rewound", message=message, fix=RECOVER), is_lasting=True)
+        # First, since no slot can be read from before its publication, even one that is made again.
+        if missing := self._missing_publication():
+            raise publication.lost(f"Publication {missing} is gone.")
         self._slot.check_holds(self._connection, checkpoint)
-        for name in self._publications:
-            if not publication.find_publication(self._connection, name):
-                raise publication.lost(f"Publication {name} is gone.")
         return self._at(stored)
 
     def choices(self, known_gap: GapError | None) -> RecoveryChoices:
@@ -65,7 +68,7 @@ class Continuity:
             holds_checkpoint=found is None,
             next_available=None if oldest is None else format_lsn(oldest),
             latest=format_lsn(self._flushed),
-            obstacle=self._slot.obstacle(self._connection),
+            obstacle=self._obstacle(),
         )
 
     def readable_start(self, known_gap: GapError | None, options: RecoverOptions) -> Position | None:
@@ -74,14 +77,16 @@ class Continuity:
             if found := self._gap():
                 raise bad_position(found.problem.message, "Recover from the next available position.")
             return self.check()
-        if obstacle := self._slot.obstacle(self._connection):
+        if obstacle := self._obstacle():
             raise NeedsPersonError(obstacle)
         oldest = self._oldest(known_gap or self._gap())
         if options.position is not None:
-            if oldest is None or not oldest <= (wanted := parse_position(options.position)) <= self._flushed:
-                offer = "nothing" if oldest is None else f"{format_lsn(oldest)} to {format_lsn(self._flushed)}"
+            wanted, lead = parse_position(options.position), f"After the checkpoint, slot {self._slot.name} offers"
+            if oldest is None:
+                raise bad_position(f"{lead} nothing.", "Recover with no position.")
+            if not oldest <= wanted <= self._flushed:
                 fix = "Choose a position in that range, or the next available one."
-                raise bad_position(f"After the checkpoint, slot {self._slot.name} offers {offer}.", fix)
+                raise bad_position(f"{lead} {format_lsn(oldest)} to {format_lsn(self._flushed)}.", fix)
             return self._at(wanted)
         return self._at(oldest) if oldest is not None and options.start == "next_available" else None
 
@@ -92,6 +97,20 @@ class Continuity:
             self._slot.drop(self._connection)
             return self._at(self._slot.ensure(self._connection))
         return self._at(fence.barrier(self._connection))
+
+    def _missing_publication(self) -> str | None:
+        return next((n for n in self._publications if not publication.find_publication(self._connection, n)), None)
+
+    def _obstacle(self) -> Problem | None:
+        """Tailrace never drops or makes a publication or slot of the user's."""
+        if not self._owns_publications and (name := self._missing_publication()):
+            fix = "Create it, and add the stream's tables to it. If the slot is gone too, make that afterwards."
+            return publication.missing(name, fix)
+        problem = None if self._slot.is_ours else self._slot.problem(self._slot.find(self._connection))
+        if problem and problem.code != "slot_lost":
+            # Its other fixes need settings that a started stream cannot change.
+            return problem.model_copy(update={"fix": "Make the slot again, in this database and for pgoutput."})
+        return problem
 
     def _gap(self) -> GapError | None:
         try:

@@ -55,6 +55,15 @@ def lost(cause: str) -> GapError:
     return GapError(Problem(code="publication_lost", message=message, fix=RECOVER), is_lasting=True)
 
 
+def missing(name: str, fix: str) -> Problem:
+    return Problem(
+        code="publication_missing",
+        message=f"Publication {name} does not exist in this database.",
+        fix=fix,
+        sql=f"CREATE PUBLICATION {sql.Identifier(name).as_string()} WITH (publish_via_partition_root = true);",
+    )
+
+
 def find_publication(connection: Connection, name: str) -> Any:
     return one_row(connection, _PUBLICATION, [name])
 

@@ -1,8 +1,13 @@
 """The rows of a partial backfill, as a condition on `t`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
 from psycopg import sql
 
 from tailrace.core.conditions import Condition
+from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.healing import Scope
 from tailrace.core.schema import Json, TableSchema
 from tailrace.sources.postgresql.connection import Connection, one_row
@@ -21,6 +26,19 @@ def conditions_of(connection: Connection, table: TableSchema, bounds: Json) -> l
         found = one_row(connection, _PARTITION, [table.native["oid"], scope.part["oid"]])
         conditions.append(sql.SQL("false" if found is None else f"({found.condition or 'true'})"))
     return conditions
+
+
+@contextmanager
+def blaming_condition(scope: Scope | None) -> Iterator[None]:
+    """For a statement that reads no rows, so that its errors quote none."""
+    try:
+        yield
+    except (psycopg.DataError, psycopg.errors.UndefinedFunction, psycopg.errors.DatatypeMismatch) as error:
+        if not (scope and scope.where):
+            raise
+        message = f"The source refuses the backfill's condition: {error.diag.message_primary}."
+        fix = "Start its backfill with another condition, or stop it."
+        raise NeedsPersonError(Problem(code="condition_refused", message=message, fix=fix)) from None
 
 
 def _as_sql(condition: Condition) -> sql.Composable:

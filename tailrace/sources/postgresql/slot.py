@@ -101,10 +101,6 @@ class Slot:
         found = self.find(connection)
         return None if found is None or self.problem(found) or not found.confirmed else parse_lsn(found.confirmed)
 
-    def obstacle(self, connection: Connection) -> Problem | None:
-        """Tailrace never drops or makes a slot of the user's."""
-        return None if self.is_ours else self.problem(self.find(connection))
-
     def check_holds(self, connection: Connection, checkpoint: Position) -> None:
         found = self.find(connection)
         if found is None:

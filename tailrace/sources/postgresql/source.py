@@ -292,7 +292,10 @@ class PostgresSource:
     @contextmanager
     def _continuity(self, checkpoint: Position) -> Iterator[Continuity]:
         with self._primary.replication() as replication, self._connection() as connection:
-            yield Continuity(connection, replication, self._slot, self._publications, checkpoint)
+            owns = self._options.publication is None
+            yield Continuity(
+                connection, replication, self._slot, self._publications, checkpoint, owns_publications=owns
+            )
 
     def _standby_problems(self) -> list[Problem]:
         return self._standby.problems() if self._standby else []

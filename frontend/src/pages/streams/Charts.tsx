@@ -92,6 +92,7 @@ function Chart(props: { title: string; points: Point[]; series: Series[]; format
           <YAxis
             tickFormatter={(value) => format(value).replaceAll(" ", "\u00a0")}
             tick={TICK}
+            allowDecimals={format !== rate}
             axisLine={false}
             tickLine={false}
             width="auto"

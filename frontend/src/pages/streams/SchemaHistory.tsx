@@ -5,7 +5,15 @@ import type { EventKind } from "../../lib/kinds";
 import { Events } from "./Events";
 import { useStream } from "./StreamPage";
 
-const KINDS: EventKind[] = ["schema_changed", "truncated", "healing", "swept", "rebuilt"];
+const KINDS: EventKind[] = [
+  "schema_changed",
+  "truncated",
+  "healing",
+  "swept",
+  "rebuilt",
+  "object_parked",
+  "object_resumed",
+];
 
 export const SchemaHistoryTab = () => <SchemaHistory stream={useStream().stream.name} />;
 

@@ -92,9 +92,16 @@ function Frame({ stream, summary }: Shown) {
   );
 }
 
+function retentionNote(bytes: number | null, limitUsed: number | null | undefined): string {
+  if (limitUsed == null) return "Kept at the source";
+  return limitUsed >= 1 && !bytes
+    ? "The source no longer keeps it"
+    : `${Math.round(100 * limitUsed)}% of the source's limit`;
+}
+
 function StreamFigures({ stream, summary }: Shown) {
   const { alerts, objects_with_problems: troubled } = summary;
-  const [backfill, limitUsed] = [backfillOf(summary), stream.checkpoint?.log_limit_used];
+  const backfill = backfillOf(summary);
   const rows = stream.totals.changes + stream.totals.rows_backfilled;
   const followsLog = !stream.backfill?.only;
   return (
@@ -143,7 +150,7 @@ function StreamFigures({ stream, summary }: Shown) {
         <Figure
           label="Retained log"
           value={size(summary.retained_log_bytes)}
-          note={limitUsed == null ? "Kept at the source" : `${Math.round(100 * limitUsed)}% of the source's limit`}
+          note={retentionNote(summary.retained_log_bytes, stream.checkpoint?.log_limit_used)}
           tone={alerts.includes("log_piling_up") || alerts.includes("log_expiring") ? "bad" : undefined}
         />
       )}
