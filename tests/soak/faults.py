@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.soak.source import MERGED
+from tests.soak.source import APPENDED, MERGED
 from tests.support.waiting import eventually
 
 _LOG_POINTS = (
@@ -51,7 +51,12 @@ class Faults:
         return {kind.__name__: kind for kind in kinds}
 
     def backfill(self):
-        self._rig.backfill(self._random.choice(MERGED))
+        self._rig.backfill(self._random.choice((*MERGED, APPENDED)))
+
+    def rebuild(self):
+        table = self._random.choice((APPENDED, self._random.choice(MERGED)))
+        eventually(lambda: self._rig.object(table)["destination_table"])
+        self._rig.act(table, "rebuild")
 
     def kill_reader(self):
         self._kill_at(self._random.choice(_LOG_POINTS))

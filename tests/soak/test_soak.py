@@ -9,8 +9,8 @@ import pytest
 from tests.soak.faults import Faults
 from tests.soak.source import APPENDED, MERGED, Source
 
-FULL = {"faults": 10, "ddl": 6, "truncates": 2, "backfills": 2}
-SHORT = {"faults": 3, "ddl": 4, "truncates": 1, "backfills": 1}
+FULL = {"faults": 10, "ddl": 6, "truncates": 2, "backfills": 2, "rebuilds": 1}
+SHORT = {"faults": 3, "ddl": 4, "truncates": 1, "backfills": 1, "rebuilds": 1}
 
 
 def plan(random, source, faults, sizes):
@@ -19,6 +19,7 @@ def plan(random, source, faults, sizes):
     steps += [("ddl", *each) for each in random.choices(list(source.ddl.items()), k=sizes["ddl"])]
     steps += [("other", "truncate", source.truncate)] * sizes["truncates"]
     steps += [("other", "backfill", faults.backfill)] * sizes["backfills"]
+    steps += [("other", "rebuild", faults.rebuild)] * sizes["rebuilds"]
     return random.sample(steps, len(steps))
 
 
@@ -36,6 +37,7 @@ def test_the_copy_ends_equal(new_rig, own_tailrace, own_postgres, own_bigquery, 
         target=rig.target(timeout_seconds=3),
         backfill={"chunk_rows": 100},
         policies={"on_drop": "delete_rows"},
+        approvals={"kept_rows": False},
         recovery={"auto": True},
         tables={
             f"public.{APPENDED}": {"target": {"write_mode": "append", "latest_view": True, "max_staleness_seconds": 0}}
