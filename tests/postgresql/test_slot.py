@@ -1,6 +1,7 @@
 """The slot: made, advanced and dropped without harm to the source, and never trusted blindly."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
@@ -142,3 +143,17 @@ def test_a_huge_transaction_is_sent_as_it_comes_and_checkpointed_at_its_commit(r
         assert rig.value("SELECT %s::pg_lsn <= %s::pg_lsn", [rig.stream()["checkpoint"]["position"], inside])
     rig.wait()
     assert rig.query("SELECT COUNT(*) FROM {dataset}.t") == [(200_000,)]
+
+
+def test_a_reader_that_works_through_others_backlog_does_not_claim_to_be_current(rig):
+    rig.sql(TABLE + "CREATE TABLE busy (n int); ALTER TABLE t ADD note text")
+    rig.run(include=["public.t"], target=rig.target(write_mode="append", on_bad_row="fail"))
+    started = rig.stream()["checkpoint"]["source_time"]
+    eventually(lambda: rig.stream()["checkpoint"]["source_time"] != started)
+    rig.faults(reject_rows_containing="poison")
+    with rig.paused():
+        rig.sql("INSERT INTO busy SELECT generate_series(1, 200000)")
+        rig.sql("INSERT INTO t VALUES (2, 2, 'poison')")
+        committed_by = rig.value("SELECT clock_timestamp()")
+    rig.until_state("failed_permanently")
+    assert datetime.fromisoformat(rig.stream()["checkpoint"]["source_time"]) < committed_by

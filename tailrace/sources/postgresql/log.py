@@ -10,6 +10,7 @@ from tailrace.core.position import Position
 from tailrace.core.schema import TableSchema
 from tailrace.core.source import LogSegment
 from tailrace.sources.postgresql import publication
+from tailrace.sources.postgresql.clock import LogClock
 from tailrace.sources.postgresql.connection import Connection, RawCopy, one_value
 from tailrace.sources.postgresql.decoder import Decoder, is_a_time
 from tailrace.sources.postgresql.errors import classified
@@ -23,10 +24,17 @@ _POSTGRES_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 class PostgresLog:
     def __init__(
-        self, replication: Connection, slot: str, publications: Sequence[str], start: Position, gather_seconds: float
+        self,
+        replication: Connection,
+        clock: LogClock,
+        slot: str,
+        publications: Sequence[str],
+        start: Position,
+        gather_seconds: float,
     ) -> None:
         self.start = start
         self._connection = replication
+        self._clock = clock
         self._decoder = Decoder()
         timeout = one_value(replication, _SENDER_TIMEOUT)
         names = ",".join(sql.Identifier(name).as_string() for name in publications).replace("'", "''")
@@ -49,12 +57,15 @@ class PostgresLog:
                 raise publication.lost(f"PostgreSQL: {error.diag.message_primary}.") from None
         if stretch is None:
             return None
-        micros = stretch.source_micros
+        micros = stretch.last_commit_micros
+        committed_at = (
+            _POSTGRES_EPOCH + timedelta(microseconds=micros) if micros is not None and is_a_time(micros) else None
+        )
         return LogSegment(
             self._decoder.events(stretch),
             position_at(stretch.lsn, self.start.native),
             stretch.inside_transaction,
-            _POSTGRES_EPOCH + timedelta(microseconds=micros) if micros is not None and is_a_time(micros) else None,
+            self._clock.time_at(stretch.lsn, committed_at, is_idle=not stretch.starts),
         )
 
     def confirm(self, position: Position) -> None:

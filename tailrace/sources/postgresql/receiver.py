@@ -39,7 +39,7 @@ class Stretch:
     """Where each message begins in `data`."""
     lsn: int
     inside_transaction: bool
-    source_micros: int | None
+    last_commit_micros: int | None
 
 
 class Receiver:
@@ -55,9 +55,9 @@ class Receiver:
         self._starts: list[int] = []
         self._lsn = start
         self._inside_transaction = False
-        self._source_micros: int | None = None
+        self._last_commit_micros: int | None = None
         self._has_news = False
-        self._handed_over_at = self._data_at = self._whole_at = 0.0
+        self._handed_over_at = self._whole_at = 0.0
         self._ends_at_next_commit = False
         self._feedback_at = 0.0
         self._reported = start
@@ -88,8 +88,6 @@ class Receiver:
         has_more = self._copy.take_input()
         received = self._take_messages()
         now = time.monotonic()
-        if received:
-            self._data_at = now
         waited = now - self._handed_over_at
         is_due = waited >= max(self._gather_seconds, _LONGEST_WAIT_SECONDS if received else _SHORTEST_GAP_SECONDS)
         if self._has_news and is_due and self._stretches.empty():
@@ -120,7 +118,7 @@ class Receiver:
                 continue
             if kind == _COMMIT:
                 self._inside_transaction = False
-                self._lsn, self._source_micros = _COMMIT_END_AND_TIME.unpack_from(message)
+                self._lsn, self._last_commit_micros = _COMMIT_END_AND_TIME.unpack_from(message)
                 is_full = len(data) >= _BYTES or len(starts) >= _MESSAGES or self._ends_at_next_commit
             else:
                 is_full = len(data) >= _BYTES * 3 // 2 or len(starts) >= _MESSAGES * 3 // 2
@@ -134,18 +132,16 @@ class Receiver:
         return received
 
     def _on_keepalive(self, message: memoryview) -> None:
-        sent_up_to, sent_at, wants_reply = _KEEPALIVE.unpack_from(message)
+        sent_up_to, _, wants_reply = _KEEPALIVE.unpack_from(message)
         if not self._inside_transaction:
             # Every commit before this point has been sent, so idle tables need not hold the log back.
             self._lsn = max(self._lsn, sent_up_to)
             self._has_news = True
-            if time.monotonic() - self._data_at > _LONGEST_WAIT_SECONDS:
-                self._source_micros = sent_at
         if wants_reply:
             self._send_feedback(ask_for_reply=False)
 
     def _hand_over(self) -> None:
-        stretch = Stretch(self._data, self._starts, self._lsn, self._inside_transaction, self._source_micros)
+        stretch = Stretch(self._data, self._starts, self._lsn, self._inside_transaction, self._last_commit_micros)
         self._data, self._starts, self._has_news = bytearray(), [], False
         while not self._closing.is_set():
             try:

@@ -28,6 +28,7 @@ from tailrace.network.addresses import AddressPolicy
 from tailrace.sources.postgresql import backfill, fence, publication
 from tailrace.sources.postgresql.catalog import read_catalog
 from tailrace.sources.postgresql.checks import ServerChecks, user_publication_problem
+from tailrace.sources.postgresql.clock import LogClock
 from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
 from tailrace.sources.postgresql.connection import APPLICATION_NAME, Server, one_value
 from tailrace.sources.postgresql.continuity import Continuity
@@ -197,7 +198,8 @@ class PostgresSource:
             try:
                 replication.execute(sql.SQL("SET application_name = {}").format(self._reader_name))
                 start = checkpoint or position_at(self._slot.ensure(connection), identify(replication)[0])
-                log = PostgresLog(replication, self._slot.name, self._publications, start, gather_seconds)
+                clock = LogClock(self._primary)
+                log = PostgresLog(replication, clock, self._slot.name, self._publications, start, gather_seconds)
             except BaseException:
                 replication.close()
                 raise
