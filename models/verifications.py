@@ -62,7 +62,7 @@ def start_unasked(item: StreamObject, cause: VerificationCause, most_bytes: int,
     answers = select(Approval.state).filter_by(object_id=item.id, verification_cause=VerificationCause.SCHEDULE)
     answers = answers.where(Approval.state != ApprovalState.WITHDRAWN).order_by(Approval.id.desc()).limit(1)
     # Where the source has no estimate, what has been written is one.
-    size_bytes = item.bytes_written if item.size_bytes is None else item.size_bytes
+    size_bytes = item.size_bytes or item.bytes_written
     is_large = size_bytes > most_bytes
     answer = session.scalar(answers) if is_large and cause is VerificationCause.SCHEDULE else None
     if not is_large or answer is ApprovalState.APPROVED:

@@ -269,7 +269,8 @@ class Roster:
         if name in self._awaiting_barrier or known.halt is Halt.PAUSED or not (is_starting or known.repair_requested):
             return None
         self._store.check_lease()
-        if known.remedy and not known.remedy.is_asked and item.found.size_bytes is None:
+        # Statistics that were never taken, or were taken while it was empty, must not pass a large table for small.
+        if known.remedy and not known.remedy.is_asked and not item.found.size_bytes:
             item = replace(item, found=item.found.model_copy(update={"size_bytes": self._source.measure(item.table)}))
         try:
             if not is_starting:

@@ -35,11 +35,14 @@ def test_work_that_tailrace_starts_on_a_large_table_waits_for_one_approval(new_r
     rig.act("unbuilt", "resume")
     assert rig.warnings() == {"public.unfilled": ["backfill_declined"]}
     rig.backfill("unfilled")
-    rig.sql("CREATE TABLE unanalysed (id int PRIMARY KEY); INSERT INTO unanalysed SELECT generate_series(1, 100)")
+    for name, statistics in (("unanalysed", ""), ("outgrown", "ANALYZE outgrown;")):
+        rig.sql(
+            f"CREATE TABLE {name} (id int PRIMARY KEY); {statistics} INSERT INTO {name} SELECT generate_series(1, 100)"
+        )
     rig.assert_equal()
 
     rig.patch(verify={"every_seconds": 1, "repair": True})
-    asked = eventually(rig.approvals, lambda found: found.keys() == {*names, "unanalysed"})
+    asked = eventually(rig.approvals, lambda found: found.keys() == {*names, "unanalysed", "outgrown"})
     assert not rig.tailrace.items(f"{rig.path}/verifications")
     rig.decide(asked["filled"], "approve")
     eventually(lambda: rig.object("filled")["last_equal_at"])

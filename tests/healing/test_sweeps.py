@@ -92,7 +92,9 @@ def test_a_sweep_outwaits_a_send_that_was_never_answered(rig):
     rig.assert_equal()
 
 
-def test_a_truncate_is_not_swept_until_it_is_visible(new_rig, own_postgres):
+def test_a_truncate_is_not_swept_until_it_is_visible(new_rig, own_postgres, postgres_version):
+    if postgres_version < 14:
+        pytest.skip("before version 14, the WAL sender itself waits for the truncate's lock")
     rig = new_rig(postgres=own_postgres())
     rig.sql(TABLE)
     rig.run()
