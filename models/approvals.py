@@ -23,8 +23,8 @@ def ask(
     session = events.session_of(item)
     same = select(Approval.id).filter_by(object_id=item.id, kind=question.kind, chunk_id=chunk_id).where(IS_PENDING)
     if session.scalar(same) is None:
-        facts = {"size_bytes": item.size_bytes, "chunk_id": chunk_id, "verification_cause": cause}
-        session.add(Approval(object_id=item.id, created_at=now(session), **vars(question), **facts))
+        facts = vars(question) | {"size_bytes": question.size_bytes or item.size_bytes, "verification_cause": cause}
+        session.add(Approval(object_id=item.id, created_at=now(session), chunk_id=chunk_id, **facts))
         events.record(item, EventKind.APPROVAL_NEEDED, question.message)
 
 

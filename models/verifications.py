@@ -70,7 +70,7 @@ def start_unasked(item: StreamObject, cause: VerificationCause, most_bytes: int,
     elif answer is None:
         lead = "Its schedule" if cause is VerificationCause.SCHEDULE else "A failover"
         message = f"{lead} calls for a verification. The table has {size(size_bytes)}."
-        approvals.ask(item, Question(ApprovalKind.VERIFY, message, item.estimated_rows), cause=cause)
+        approvals.ask(item, Question(ApprovalKind.VERIFY, message, item.estimated_rows, size_bytes), cause=cause)
 
 
 def restart(item: StreamObject) -> None:

@@ -108,3 +108,5 @@ class Question:
     kind: ApprovalKind
     message: str
     rows: int | None = None
+    size_bytes: int | None = None
+    """Of its table, where that is known better than by the source's statistics."""

@@ -127,7 +127,8 @@ class Starter:
             assert known.table is not None and known.placement is not None
             doubts += self._losses(known, known.table, known.placement)
         lead = f"{remedy.reason} That calls for a {kind}." if not remedy.is_asked else remedy.reason
-        return Question(kind, " ".join([lead, *doubts]), item.found.estimated_rows) if doubts else None
+        message = " ".join([lead, *doubts])
+        return Question(kind, message, item.found.estimated_rows, item.found.size_bytes) if doubts else None
 
     def _require_no_losses(self, known: StoredObject, table: TableSchema, placement: Json) -> None:
         """An object that has not started has no backfill that could wait for an approval."""

@@ -21,10 +21,8 @@ def test_work_that_tailrace_starts_on_a_large_table_waits_for_one_approval(new_r
     rig.sql("INSERT INTO unfilled VALUES (11)")
     assert rig.trouble() == {f"public.{name}": "approval_needed" for name in names}
     asked = rig.approvals()
-    assert [(asked[name]["kind"], asked[name]["size_bytes"]) for name in names[1:3]] == [
-        ("backfill", 8192),
-        ("rebuild", 8192),
-    ]
+    assert [asked[name]["kind"] for name in names] == ["backfill", "backfill", "rebuild", "rebuild"]
+    assert (asked["unfilled"]["size_bytes"], min(each["size_bytes"] for each in asked.values())) == (8192, 8192)
     assert (rig.rows("id, c", "unfilled")[-2:], set(rig.bigquery_tables())) == ([(10, None), (11, 1)], set(names))
     eventually(lambda: "approval_needed" in rig.tailrace.call("GET", f"{rig.path}/summary")["alerts"])
 
