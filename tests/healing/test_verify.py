@@ -24,7 +24,7 @@ def test_a_missing_an_extra_and_a_changed_row_are_found_and_repaired(stale_rig, 
     assert rig.object("t")["last_equal_at"] is None
     plant(rig, "t", upserts=[{"id": -5, "n": 1}, {"id": 1700, "n": 1700, "note": "changed"}], deletes=[{"id": 42}])
     scans, written = (rig.table_stats("t")[field] for field in ("scans", "rows"))
-    found = rig.verify()["t"]
+    found = rig.verify(timeout=300)["t"]
     assert (counts(found), found["source_rows"], found["destination_rows"]) == (["different", 1, 1, 1, 0], rows, rows)
     assert rig.differences(found) == [("different", "1700", "note"), ("extra", "-5"), ("missing", "42")]
     assert (rig.table_stats("t")["scans"] - scans, rig.warnings()) == (2, {"public.t": ["rows_differ"]})

@@ -253,9 +253,9 @@ class Rig:
     def recover(self, **options):
         return self.tailrace.call("POST", f"{self.path}/recover", options or None)["last_recovery"]
 
-    def verify(self, *tables, repair=False):
+    def verify(self, *tables, repair=False, timeout=100):
         choice = {"repair": repair} | ({"objects": [f"public.{table}" for table in tables]} if tables else {})
-        found = self.tailrace.call("POST", f"{self.path}/verify", choice, timeout=100)["items"]
+        found = self.tailrace.call("POST", f"{self.path}/verify", choice, timeout=timeout)["items"]
         assert all(each["finished_at"] for each in found), found
         return {each["object"].removeprefix("public."): each for each in found}
 

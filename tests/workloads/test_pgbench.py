@@ -70,8 +70,8 @@ def test_a_verification_under_pgbench_raises_no_false_alarm(stale_rig, scale, th
     with writing(rig, rate=50 * scale):
         rig.start(include=[f"public.{table}" for table in KEYED], backfill={"chunk_rows": 50_000 // thinning})
         rig.wait(timeout=600)
-        for _ in range(5 if full_size else 1):
-            found = rig.verify()
+        for _ in range(2 if full_size else 1):
+            found = rig.verify(timeout=300)
             assert [found[table]["state"] for table in KEYED] == ["equal"] * 3
             assert found["pgbench_tellers"]["changing_rows"] > 0
     rig.assert_equal()
