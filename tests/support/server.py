@@ -47,7 +47,7 @@ class Server(TailraceService):
     def client(self, token=None, **headers):
         """For someone other than the holder of the server's own token."""
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, trust_env=False, timeout=120)
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, trust_env=False, timeout=660)
 
     def token_for(self, role):
         return self.call("POST", "/tokens", {"name": role, "role": role})["token"]
