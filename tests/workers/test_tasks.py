@@ -42,7 +42,7 @@ def test_pausing_a_stream_stops_its_tasks_by_a_flag_and_no_others(rig, new_rig):
     other = new_rig()
     for each in (rig, other):
         each.sql(TABLE + "CREATE TABLE keyless (n int)")
-        each.run()
+        each.run(target=each.target(delivery="at_least_once"))
     bystander = other.reader_pid()
     with rig.traffic("INSERT INTO keyless VALUES (1)"):
         for _ in range(3):
@@ -50,7 +50,7 @@ def test_pausing_a_stream_stops_its_tasks_by_a_flag_and_no_others(rig, new_rig):
             eventually(lambda changes=changes: rig.object("keyless")["changes"] > changes)
             with rig.paused():
                 assert rig.leases() == []
-    # A reader that was killed, not asked, would have sent some of these rows twice.
+    # A reader that was killed, not asked, would have sent some of these rows twice, which exactly-once would hide.
     rig.assert_equal()
     assert other.reader_pid() == bystander
 
@@ -87,7 +87,8 @@ def test_short_jobs_do_not_wait_behind_endless_tasks(new_rig, own_tailrace):
 def test_ctrl_c_stops_everything_cleanly_and_a_restart_goes_on(new_rig, own_tailrace):
     rig = new_rig(tailrace=own_tailrace())
     rig.sql(TABLE + "CREATE TABLE keyless (n int)")
-    rig.run()
+    # Exactly-once delivery would hide an unclean stop.
+    rig.run(target=rig.target(delivery="at_least_once"))
     with rig.traffic("UPDATE t SET n = n + 1 WHERE id < 5", "INSERT INTO keyless VALUES (1)"):
         eventually(lambda: rig.object("keyless")["changes"])
         processes = rig.tailrace.processes()
