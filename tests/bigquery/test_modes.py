@@ -126,9 +126,12 @@ def test_changes_that_an_appended_table_skips_are_reported_as_a_gap_in_its_histo
     rig.run(target=rig.target(write_mode="append", on_bad_row="fail"))
     with rig.paused():
         skipped_at = rig.value("SELECT to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS')")
-        rig.sql("DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 3); UPDATE t SET n = 11 WHERE id = 1")
         rig.faults(reject_rows_containing="poison")
-        rig.sql("UPDATE t SET x = 'poison' WHERE id = 3; DELETE FROM t WHERE id = 3")
+        # In one transaction, since an earlier one would be delivered if it happened to be read by itself.
+        rig.sql(
+            "DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (3, 3); UPDATE t SET n = 11 WHERE id = 1;"
+            "UPDATE t SET x = 'poison' WHERE id = 3; DELETE FROM t WHERE id = 3"
+        )
     assert rig.trouble() == {"public.t": "row_rejected"}
     rig.act("t", "resume")
     gap = {each["code"]: each["message"] for each in rig.wait()["warnings"]}["history_gap"]
