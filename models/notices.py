@@ -3,8 +3,8 @@
 from tailrace.core.errors import Problem
 from tailrace.models.tables import StreamObject
 
-ROWS_KEPT, HISTORY_GAP, TABLE_GONE = "rows_kept", "history_gap", "table_gone"
-_OUTLAST_A_BACKFILL = (ROWS_KEPT, HISTORY_GAP, "history_as_it_was", "rows_repeated", "dead_letters_discarded")
+ROWS_KEPT, HISTORY_GAP, TABLE_GONE, IN_DOUBT = "rows_kept", "history_gap", "table_gone", "rows_in_doubt"
+_OUTLAST_A_BACKFILL = (ROWS_KEPT, HISTORY_GAP, IN_DOUBT, "history_as_it_was", "rows_repeated", "dead_letters_discarded")
 _MOST_OF_A_KIND = 5
 
 

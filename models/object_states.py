@@ -112,6 +112,15 @@ def heal(item: StreamObject, healing: Healing) -> None:
         item.backfill_state, item.backfill_error = BackfillState.PENDING, None
 
 
+def doubt(item: StreamObject, cause: str) -> None:
+    if verifications.why_not_repaired(item):
+        fix = "Tailrace cannot repair this object by itself. For an exact copy, rebuild it."
+    else:
+        fix = "Tailrace verifies and repairs it, as often as verify.in_doubt_seconds allows. That ends this warning."
+        item.doubted_under = item.generation
+    notices.add(item, Problem(code=notices.IN_DOUBT, message=cause, fix=fix))
+
+
 def columns_lost(item: StreamObject, columns: Sequence[str]) -> None:
     """The log was followed throughout, so a backfill over the rows that are there makes a merged table whole."""
     message = f"Columns were dropped from the destination table, and are put back, empty: {', '.join(columns)}."

@@ -32,6 +32,11 @@ IS_UNFINISHED = Verification.state.in_(UNFINISHED)
 _MOST_RESTARTS = 5
 _KEPT_PER_OBJECT = 10
 _COUNTS = ("source_rows", "destination_rows", "changing_rows", "kept_rows", "suspects", *DifferenceKind, "repaired")
+_LEADS = {
+    VerificationCause.SCHEDULE: "Its schedule",
+    VerificationCause.FAILOVER: "A failover",
+    VerificationCause.UNLOGGED_CHANGES: "A change that the log leaves out",
+}
 _UNSETTLED = Problem(
     code="object_unsettled",
     message=f"It was begun again {_MOST_RESTARTS} times, as the table was truncated, altered or backfilled.",
@@ -56,20 +61,19 @@ def request(item: StreamObject, cause: VerificationCause, *, repair: bool) -> Ve
 
 
 def start_unasked(item: StreamObject, cause: VerificationCause, most_bytes: int, *, repair: bool) -> None:
-    """For a schedule, the last answer holds until a person changes it."""
+    """For a cause that recurs, the last answer holds until a person changes it."""
     session = session_of(item)
     item.verification_asked_at = now(session)
-    answers = select(Approval.state).filter_by(object_id=item.id, verification_cause=VerificationCause.SCHEDULE)
+    answers = select(Approval.state).filter_by(object_id=item.id, verification_cause=cause)
     answers = answers.where(Approval.state != ApprovalState.WITHDRAWN).order_by(Approval.id.desc()).limit(1)
     # Where the source has no estimate, what has been written is one.
     size_bytes = item.size_bytes or item.bytes_written
     is_large = size_bytes > most_bytes
-    answer = session.scalar(answers) if is_large and cause is VerificationCause.SCHEDULE else None
+    answer = session.scalar(answers) if is_large and cause.recurs else None
     if not is_large or answer is ApprovalState.APPROVED:
         request(item, cause, repair=repair)
     elif answer is None:
-        lead = "Its schedule" if cause is VerificationCause.SCHEDULE else "A failover"
-        message = f"{lead} calls for a verification. The table has {size(size_bytes)}."
+        message = f"{_LEADS[cause]} calls for a verification. The table has {size(size_bytes)}."
         approvals.ask(item, Question(ApprovalKind.VERIFY, message, item.estimated_rows, size_bytes), cause=cause)
 
 
@@ -192,6 +196,9 @@ def end(found: Verification, state: VerificationState, error: Problem | None = N
     if state in (VerificationState.EQUAL, VerificationState.REPAIRED):
         item.last_equal_at = moment
         notices.clear_for_equality(item)
+        if item.doubted_under is not None and (found.generation or 0) > item.doubted_under:
+            item.doubted_under = None
+            notices.remove(item, notices.IN_DOUBT)
 
 
 def summary(found: Verification) -> str:

@@ -76,6 +76,10 @@ class ReaderStore(WritingStore):
         with self._tenure.write() as session:
             object_states.heal(self._object(session, name), healing)
 
+    def doubt(self, name: str, cause: str) -> None:
+        with self._tenure.write() as session:
+            object_states.doubt(self._object(session, name), cause)
+
     def note_dropped(self, name: str, change: Change, sweep_below: Sequence[int] | None, *, keeps_rows: bool) -> None:
         with self._tenure.write() as session:
             object_states.dropped(self._object(session, name), change, sweep_below, keeps_rows=keeps_rows)

@@ -24,6 +24,11 @@ class VerificationCause(StrEnum):
     REQUEST = "request"
     SCHEDULE = "schedule"
     FAILOVER = "failover"
+    UNLOGGED_CHANGES = "unlogged_changes"
+
+    @property
+    def recurs(self) -> bool:
+        return self in (VerificationCause.SCHEDULE, VerificationCause.UNLOGGED_CHANGES)
 
 
 class Approval(Base):

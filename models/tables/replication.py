@@ -224,6 +224,8 @@ class StreamObject(Counted, Base):
     verification_asked_at: Mapped[float | None]
     verification_state: Mapped[VerificationState | None]
     """The last verdict, unless a backfill has come since."""
+    doubted_under: Mapped[int | None]
+    """Its generation when rows last may have changed unlogged. A verification under a later one settles that."""
     last_equal_at: Mapped[float | None]
     is_prepared: Mapped[bool] = _flag()
     """What its destination table held has been done away with, as the user asked. That happens once."""

@@ -96,6 +96,8 @@ class ChangeBatch:
     """For rows read from the table itself, the time of the read."""
     rekeyed: Mask | None = None
     """Inserts that are the second half of a key change: the row before is the old key's delete."""
+    outdated: Mask | None = None
+    """Rows whose unsent values have changed, so that no earlier event has them either."""
     filtered: Mask | None = None
     """Deletes of rows that are outside the row filter. Not even a soft delete keeps those."""
     completions: dict[str, NDArray[np.uint8]] = field(default_factory=dict)
@@ -119,6 +121,7 @@ class ChangeBatch:
             ops=self.ops[rows],
             origin=self.origin.take(rows) if isinstance(self.origin, LogOrigin) else self.origin,
             rekeyed=None,
+            outdated=None,
             filtered=None if self.filtered is None else self.filtered[rows],
             completions={name: marks[rows] for name, marks in self.completions.items()},
         )

@@ -64,6 +64,10 @@ class RowError(ObjectError):
     """Rows that the destination cannot hold, and that may not become dead letters."""
 
 
+class NotCompletableError(ObjectError):
+    """Values that the log left out can no longer be looked up. A backfill makes up for them."""
+
+
 class GapError(NeedsPersonError):
     """The log cannot be read on from the checkpoint."""
 

@@ -58,3 +58,10 @@ class RecoveryPolicy(Config):
 class VerifySchedule(Config):
     every_seconds: int = Field(0, ge=0, le=366 * 86_400, description="How often each object is verified. 0: never.")
     repair: bool = Field(False, description="Whether what is found is mended too.")
+    in_doubt_seconds: int = Field(
+        300,
+        ge=0,
+        le=366 * 86_400,
+        description="An object whose rows may have changed unlogged, as by a cascade, is verified and repaired, "
+        "at most this often. 0: never.",
+    )

@@ -29,11 +29,32 @@ class SchemaDiffers:
 
 
 @dataclass(frozen=True)
+class Redefined:
+    """The log itself has altered, dropped or replaced these watched tables, and `Source.tables` now says so."""
+
+    names: Collection[str]
+    position: Position
+    """Just before it."""
+    origin: LogOrigin | None
+    """None if it was only the catalogue that showed it."""
+
+
+@dataclass(frozen=True)
 class Undecodable:
     """Changes of the table are left out."""
 
     name: str
     problem: Problem
+    can_heal: bool = True
+    """If not, later changes would fare no better after a backfill."""
+
+
+@dataclass(frozen=True)
+class Doubted:
+    """Some of the table's rows may have changed with no trace in the log. A verification can tell which."""
+
+    name: str
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -44,7 +65,7 @@ class Unlogged:
     change: Change
 
 
-LogEvent = ChangeBatch | Truncated | SchemaDiffers | Undecodable | Unlogged
+LogEvent = ChangeBatch | Truncated | SchemaDiffers | Redefined | Undecodable | Doubted | Unlogged
 
 
 @dataclass(frozen=True)
@@ -67,6 +88,9 @@ class Log(Protocol):
         """Sets the tables to decode. Changes to the others are dropped."""
 
     def read(self, timeout: float) -> LogSegment | None: ...
+
+    def has_outdated(self, table: TableSchema) -> bool:
+        """Whether it has passed DDL that this schema, of a table that was not watched, may lack."""
 
     def confirm(self, position: Position) -> None:
         """Lets the source discard its log up to here."""
@@ -99,7 +123,13 @@ class Source(Protocol):
     def check(self) -> list[Problem]:
         """Every unmet prerequisite of the server and the role."""
 
-    def tables(self, selection: Selection) -> list[SourceTable]: ...
+    def tables(
+        self, selection: Selection, known: Mapping[str, TableSchema] | None = None, followed: Collection[str] = ()
+    ) -> list[SourceTable]:
+        """`known` is what is stored of them, for a catalogue that cannot tell by itself which column is which.
+
+        Those that are `followed` have had all their log read. If DDL is in the log, they are as they were there.
+        """
 
     def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
         """Has the source log exactly these tables. Returns those that must be tried again later."""
@@ -142,13 +172,13 @@ class Source(Protocol):
     def measure(self, table: TableSchema) -> int:
         """Its bytes, for a table whose statistics give none. This may wait for a lock."""
 
-    def check_past(self, tables: Sequence[TableSchema]) -> list[Problem]:
+    def check_past(self, tables: Sequence[TableSchema], start: Position | None) -> list[Problem]:
         """For a first start with no backfill: the tables whose DDL may be newer than log that is still to be read."""
 
     def open_log(self, checkpoint: Position | None, gather_seconds: float) -> Log:
         """Takes the log over from any earlier reader of the stream, whose lease has ended."""
 
-    def log_retention(self) -> LogRetention: ...
+    def log_retention(self, checkpoint: Position) -> LogRetention: ...
 
     def barrier(self) -> Position:
         """A position at or past every commit so far. Those commits are durable once it returns."""

@@ -189,6 +189,9 @@ class StateStore(TaskStore, Protocol):
 
     def heal(self, name: str, healing: Healing) -> None: ...
 
+    def doubt(self, name: str, cause: str) -> None:
+        """Has the object verified and repaired, and says so until then."""
+
     def note_dropped(
         self, name: str, change: Change, sweep_below: Sequence[int] | None, *, keeps_rows: bool
     ) -> None: ...

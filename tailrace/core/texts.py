@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -74,3 +75,18 @@ def from_users_text(kind: Kind, text: str | None) -> pa.Scalar:
         except RecursionError:
             raise ValueError("nested too deep") from None
     return from_text(kind, [text])[0]
+
+
+def one_by_one(read: Callable[[str], str], texts: pa.Array) -> Values:
+    """A text for which `read` raises ValueError is left unconverted."""
+
+    def attempt(text: str | None) -> str | None:
+        try:
+            return None if text is None else read(text)
+        except ValueError:
+            return None
+
+    converted = pa.array([attempt(text) for text in texts.to_pylist()], pa.string())
+    if converted.null_count == texts.null_count:
+        return Values(converted)
+    return Values(converted, pc.if_else(converted.is_valid(), None, texts))

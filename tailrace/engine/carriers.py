@@ -24,12 +24,15 @@ def keys_in(batch: ChangeBatch) -> list[Hashable]:
 def carriers_of(batch: ChangeBatch, keys: list[Hashable], unsent: Mask) -> Indices:
     """For each row, the row that really carried its value."""
     rekeyed = np.zeros_like(unsent) if batch.rekeyed is None else batch.rekeyed
+    outdated = np.zeros_like(unsent) if batch.outdated is None else batch.outdated
     carriers = np.arange(len(keys))
     by_key: dict[Hashable, int] = {}
     just_deleted = NOWHERE
     for row, (key, op, is_unsent) in enumerate(zip(keys, batch.ops.tolist(), unsent.tolist(), strict=True)):
         if op == Op.DELETE:
             just_deleted = by_key.pop(key, NOWHERE)
+        elif is_unsent and outdated[row]:
+            carriers[row] = by_key[key] = NOWHERE
         elif is_unsent:
             carriers[row] = by_key[key] = just_deleted if rekeyed[row] else by_key.get(key, NOWHERE)
         else:

@@ -45,6 +45,6 @@ def departures(
             change = Change("table_renamed", f"The table was renamed to {new_name}.", Effect.ROWS_DROPPED)
             found[name] = Departure(change, is_replaced=False)
         else:
-            message = "The table is gone: dropped, or else made a partition or moved out of the stream's selection."
+            message = "The table is gone: dropped, renamed, made a partition or moved out of the stream's selection."
             found[name] = Departure(Change("table_dropped", message, Effect.ROWS_DROPPED), is_replaced=False)
     return found

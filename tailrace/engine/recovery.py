@@ -34,7 +34,7 @@ def continued(
     if cause and options.start != "checkpoint":
         # What follows removes the signs of it.
         store.remember_gap(gap := GapError(cause))
-        roster.publish()
+        roster.publish(after_gap=True)
     position, now = source.restart_log(checkpoint, gap, options), datetime.now(UTC)
     missing = None
     if options.start != "checkpoint" and (cause or position.text != checkpoint.text):
@@ -61,11 +61,13 @@ def continued(
 
 def measure_retention(source: Source, store: StateStore, most_bytes: int) -> None:
     """Raises GapError once it has given the log up."""
-    store.save_retention(retention := source.log_retention())
+    checkpoint = store.position()
+    assert checkpoint is not None
+    store.save_retention(retention := source.log_retention(checkpoint))
     if most_bytes and (retention.bytes or 0) > most_bytes and source.can_give_up_log():
         store.check_lease()
         source.give_up_log()
-        store.save_retention(source.log_retention())
+        store.save_retention(source.log_retention(checkpoint))
         message = (
             f"The source kept {retention.bytes:,} bytes of log for the stream, which is past "
             "recovery.max_retained_log_bytes, so Tailrace gave its place in the log up."
@@ -75,7 +77,7 @@ def measure_retention(source: Source, store: StateStore, most_bytes: int) -> Non
 
 def _rebase(source: Source, store: StateStore, roster: Roster, *, is_same_server: bool) -> None:
     """What has happened to rows unlogged is part of the gap. On another server, nothing but names is the same."""
-    tables, _ = roster.publish()
+    tables, _ = roster.publish(after_gap=True)
     departed = departures(source, roster.objects, tables)
     for name, known in roster.objects.items():
         if known.table is None or known.placement is None or (is_same_server and name in departed):

@@ -58,6 +58,7 @@ class Roster:
         self.objects: dict[str, StoredObject] = {}
         self.leaving: dict[str, Departure] = {}
         self._awaiting_barrier: dict[str, Switch] = {}
+        self._doubted: dict[str, int | None] = {}
 
     def reload(self) -> list[StoredObject]:
         """Returns the objects that it leaves out, since they were removed from the stream."""
@@ -77,9 +78,10 @@ class Roster:
         """Each one's last earlier schema, which the log is done with at a barrier taken after this call."""
         return {name: table.earlier[-1] for name, table in self.flowing().items() if table.earlier}
 
-    def publish(self) -> tuple[dict[str, Surveyed], list[Finding]]:
+    def publish(self, *, after_gap: bool = False) -> tuple[dict[str, Surveyed], list[Finding]]:
         """Needs no destination: a table that is no longer safe to publish must leave the publication in any case."""
-        tables = survey(self._source, self._destination, self.rules.selection, self.objects)
+        followed = () if after_gap else self.flowing()
+        tables = survey(self._source, self._destination, self.rules.selection, self.objects, followed)
         left_out = {name: item.problem or self._blocker(name, item) for name, item in tables.items()}
         postponed = self._source.publish(item.table for name, item in tables.items() if not left_out[name])
         return tables, [self._finding(item, left_out[name], postponed.get(name)) for name, item in tables.items()]
@@ -139,6 +141,16 @@ class Roster:
             self._awaiting_barrier.pop(name, None)
             if suspends:
                 self._halt(name, Halt.HEALING)
+
+    def doubt(self, name: str, cause: str) -> None:
+        """Once for each generation: only a verification under a later one can settle it."""
+        if (known := self.objects.get(name)) and known.flowing and self._doubted.get(name) != known.generation:
+            self._store.doubt(name, cause)
+            self._doubted[name] = known.generation
+
+    def withdraw(self, switch: Switch) -> None:
+        if self._awaiting_barrier.get(switch.table.name) is switch:
+            del self._awaiting_barrier[switch.table.name]
 
     def stop_object(self, name: str, problem: Problem, *, can_heal: bool = False) -> None:
         known = self.objects.get(name)

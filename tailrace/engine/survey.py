@@ -1,10 +1,11 @@
 """The selected tables as they are now, mapped onto the destination. Changes nothing anywhere."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from tailrace.core.destination import Destination
 from tailrace.core.errors import Problem
+from tailrace.core.healing import Halt
 from tailrace.core.schema import Json, SourceTable, TableSchema
 from tailrace.core.selection import Selection
 from tailrace.core.source import Source
@@ -26,9 +27,14 @@ class Surveyed:
 
 
 def survey(
-    source: Source, destination: Destination, selection: Selection, stored: Mapping[str, StoredObject]
+    source: Source,
+    destination: Destination,
+    selection: Selection,
+    stored: Mapping[str, StoredObject],
+    followed: Collection[str] = (),
 ) -> dict[str, Surveyed]:
-    found = [_mapped(item, selection, destination) for item in source.tables(selection)]
+    tables = {name: known.table for name, known in stored.items() if known.table and known.halt is not Halt.DROPPED}
+    found = [_mapped(item, selection, destination) for item in source.tables(selection, tables, followed)]
     found = _guard_private_columns(source, selection, found, stored)
     placements = destination.place(
         [item.definition for item in found if item.problem is None],

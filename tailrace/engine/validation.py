@@ -37,13 +37,14 @@ def validate(
 ) -> Validation:
     problems: list[Problem] = []
     tables: dict[str, Surveyed] = {}
+    start = None
     with _noting(problems):
         problems += source.check()
         tables = survey(source, destination, selection, stored)
         problems += _selection_problems(selection, tables)
         problems += _exclusion_problems(source, selection, tables)
         if first_position is not None:
-            source.locate(first_position)
+            start = source.locate(first_position)
     starting = []
     for name, item in tables.items():
         problems += item.found.warnings
@@ -53,7 +54,7 @@ def validate(
             starting.append(item)
     if starting and not auto_backfill and not any(known.generation for known in stored.values()):
         with _noting(problems):
-            problems += source.check_past([item.table for item in starting])
+            problems += source.check_past([item.table for item in starting], start)
     with _noting(problems):
         problems += (unmet := destination.check())
         window_deadline = time.monotonic() + _WINDOW_SECONDS
@@ -149,7 +150,7 @@ def _selection_problems(selection: Selection, tables: Mapping[str, Surveyed]) ->
         yield Problem(
             code="pattern_matches_nothing",
             message=f"include's {pattern.text} selects no table.",
-            fix="Check its spelling and case. Views are not tables, and partitions go by their parent's name.",
+            fix="Check its spelling and case. Views are not tables, and partitions go by their table's name.",
             severity="warning",
         )
     for name, mapping in selection.mappings.items():

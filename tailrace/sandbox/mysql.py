@@ -82,16 +82,16 @@ class MysqlServer:
 
     @property
     def pid(self) -> int | None:
-        return self._process and self._process.pid
+        return self._process.pid if self._process else None
 
     def client(self) -> Path:
         """MySQL's command-line client, which MariaDB takes too."""
         return install("mysql-client", DEFAULT_VERSION) / "mysql"
 
     def connect(self, database: str | None = None, **options: Any) -> "pymysql.Connection[Any]":
-        sign_in = {"host": "127.0.0.1", "port": self.port, "user": "admin", "password": self.password}
+        sign_in: dict[str, Any] = {"host": "127.0.0.1", "port": self.port, "user": "admin", "password": self.password}
         usual = {"autocommit": True, "client_flag": CLIENT.MULTI_STATEMENTS, "ssl_disabled": True}
-        return pymysql.connect(database=database, **sign_in | usual | options)
+        return pymysql.Connection(database=database, **sign_in | usual | options)
 
     def start(self) -> None:
         places = {"datadir": self.data_dir, "socket": self.socket_path, "init_file": self._folder / "init.sql"}

@@ -16,9 +16,9 @@ from tailrace.models.tables import (
     EventKind,
     Stream,
     StreamObject,
-    VerificationCause,
 )
-from tailrace.services.verifications import why_not_verified
+from tailrace.services.stream_settings import StreamSettings
+from tailrace.services.verifications import repairs_unasked, why_not_verified
 
 
 def every() -> Select[Approval]:
@@ -33,11 +33,11 @@ def get(session: Session, approval_id: int) -> Approval:
 
 
 def decide(approval: Approval, *, approves: bool) -> None:
-    """The answer on a schedule of verifications holds for all of them, so that one can be changed."""
+    """The answer on verifications that recur holds for all of them, so that one can be changed."""
     session, answer = events.session_of(approval), ApprovalState.APPROVED if approves else ApprovalState.DECLINED
     if approval.state is answer:
         return
-    is_standing = approval.verification_cause is VerificationCause.SCHEDULE
+    is_standing = bool(approval.verification_cause and approval.verification_cause.recurs)
     if approval.state is ApprovalState.WITHDRAWN or not (approval.state is ApprovalState.PENDING or is_standing):
         message = f"Approval {approval.id} has been {approval.state} already."
         raise ConflictError("approval_closed", message, "List the approvals that are pending.")
@@ -48,7 +48,9 @@ def decide(approval: Approval, *, approves: bool) -> None:
     elif approval.kind is not ApprovalKind.VERIFY:
         _decide_remedy(item, approval.kind, approves=approves)
     elif approves and approval.verification_cause and why_not_verified(item) is None:
-        repairs = not is_standing or stream_states.of(item).settings.get("verify", {}).get("repair", False)
+        repairs = repairs_unasked(
+            approval.verification_cause, StreamSettings.model_validate(stream_states.of(item).settings)
+        )
         verifications.request(item, approval.verification_cause, repair=repairs and item.is_merged)
 
 

@@ -1,9 +1,10 @@
 """Starting, repairing and cancelling verifications, on request and on schedule."""
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select, true
 from sqlalchemy.orm import Session, contains_eager
 
 from tailrace.core.errors import Problem
+from tailrace.core.policies import VerifySchedule
 from tailrace.core.refusals import ConflictError, NotFoundError
 from tailrace.models import stream_states, verifications
 from tailrace.models.database import now
@@ -84,27 +85,40 @@ def cancel(found: Verification) -> None:
 
 def start_scheduled(control: Control) -> None:
     has_schedule = Stream.settings["verify"]["every_seconds"].as_integer() > 0
+    _start_due(control, VerificationCause.SCHEDULE, has_schedule)
+    in_doubt = select(StreamObject.stream_id).where(StreamObject.doubted_under.is_not(None))
+    _start_due(control, VerificationCause.UNLOGGED_CHANGES, Stream.id.in_(in_doubt))
+
+
+def _start_due(control: Control, cause: VerificationCause, of_streams: ColumnElement[bool]) -> None:
     with control.database.read() as session:
-        streams = session.scalars(select(Stream).where(Stream.state == StreamState.RUNNING, has_schedule)).all()
-        due = [stream.id for stream in streams if session.scalar(_due(session, stream).limit(1))]
+        streams = session.scalars(select(Stream).where(Stream.state == StreamState.RUNNING, of_streams)).all()
+        due = [stream.id for stream in streams if session.scalar(_due(session, stream, cause).limit(1))]
     for stream_id in due:
         with control.database.write(stream_id) as session:
             if (stream := session.get(Stream, stream_id)) is None:
                 continue
             settings = StreamSettings.model_validate(stream.settings)
-            for item in session.scalars(_due(session, stream).limit(_STARTED_AT_ONCE)).all():
-                item.verification_asked_at, mends = now(session), settings.verify.repair and item.is_merged
+            for item in session.scalars(_due(session, stream, cause).limit(_STARTED_AT_ONCE)).all():
+                item.verification_asked_at = now(session)
                 if item.has_key:
-                    most_bytes = settings.approvals.table_bytes
-                    verifications.start_unasked(item, VerificationCause.SCHEDULE, most_bytes, repair=mends)
+                    mends = repairs_unasked(cause, settings) and item.is_merged
+                    verifications.start_unasked(item, cause, settings.approvals.table_bytes, repair=mends)
 
 
-def _due(session: Session, stream: Stream) -> Select[StreamObject]:
-    since = now(session) - stream.settings["verify"]["every_seconds"]
+def repairs_unasked(cause: VerificationCause, settings: StreamSettings) -> bool:
+    return cause is not VerificationCause.SCHEDULE or settings.verify.repair
+
+
+def _due(session: Session, stream: Stream, cause: VerificationCause) -> Select[StreamObject]:
+    schedule = VerifySchedule.model_validate(stream.settings["verify"])
+    is_scheduled = cause is VerificationCause.SCHEDULE
+    seconds = schedule.every_seconds if is_scheduled else schedule.in_doubt_seconds
     return select(StreamObject).where(
         StreamObject.stream_id == stream.id,
         StreamObject.backfill_state == BackfillState.COMPLETED,
         StreamObject.halt.is_(None) & ~StreamObject.parked & ~StreamObject.deselected,
-        func.coalesce(StreamObject.verification_asked_at, 0) < since,
+        true() if is_scheduled else StreamObject.doubted_under.is_not(None),
+        func.coalesce(StreamObject.verification_asked_at, 0) < (now(session) - seconds if seconds else 0),
         StreamObject.id.not_in(select(Verification.object_id).where(verifications.IS_UNFINISHED)),
     )

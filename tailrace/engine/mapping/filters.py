@@ -145,9 +145,9 @@ def _decimal_comparison(asked: str, constant: Decimal) -> Callable[[pa.Array], p
 
 
 def _with_extremes(result: pa.Array, values: Values, asked: str) -> pa.Array:
-    """A value that its kind cannot hold, such as infinity, NaN or a year BC, lies beyond all that it can."""
+    """A value that its kind cannot hold, such as infinity, NaN or a zero date, lies beyond all that it can."""
     if values.unconverted is None:
         return result
-    is_low = pc.or_(pc.starts_with(values.unconverted, "-"), pc.ends_with(values.unconverted, "BC"))
+    is_low = pc.match_substring_regex(values.unconverted, "^-|^0000-|BC$")
     _, holds = _ORDERS[asked]
     return pc.coalesce(pc.if_else(is_low, holds(-np.inf, 0), holds(np.inf, 0)), result)

@@ -1,33 +1,14 @@
-"""PostgreSQL's array text as JSON, and the check that `json` text means one thing to every reader."""
+"""PostgreSQL's array text as JSON."""
 
 import json
 import math
 import re
 from collections.abc import Callable
-from typing import Any
 
-from tailrace.core.json_numbers import survives_as_json_number
+from tailrace.core.json_text import survives_as_json_number
 from tailrace.core.schema import Kind
 
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-
-
-def checked_json(text: str) -> str:
-    """Raises ValueError for what `json`, unlike `jsonb`, lets in: a repeated name, half a surrogate pair."""
-    try:
-        document = json.loads(text, object_pairs_hook=_unique_members, parse_int=len, parse_float=len)
-        if "\\u" in text:
-            json.dumps(document, ensure_ascii=False).encode()
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-    return text
-
-
-def _unique_members(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    unique = dict(members)
-    if len(unique) < len(members):
-        raise ValueError("repeated member name")
-    return unique
 
 
 def _string(text: str) -> str:

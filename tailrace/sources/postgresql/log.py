@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import psycopg
 from psycopg import sql
 
+from tailrace.core.clock import LogClock
 from tailrace.core.position import Position
 from tailrace.core.schema import TableSchema
 from tailrace.core.source import LogSegment
 from tailrace.sources.postgresql import publication
-from tailrace.sources.postgresql.clock import LogClock
 from tailrace.sources.postgresql.connection import Connection, RawCopy, one_value
 from tailrace.sources.postgresql.decoder import Decoder, is_a_time
 from tailrace.sources.postgresql.errors import classified
@@ -61,12 +61,17 @@ class PostgresLog:
         committed_at = (
             _POSTGRES_EPOCH + timedelta(microseconds=micros) if micros is not None and is_a_time(micros) else None
         )
+        position = position_at(stretch.lsn, self.start.native)
         return LogSegment(
             self._decoder.events(stretch),
-            position_at(stretch.lsn, self.start.native),
+            position,
             stretch.inside_transaction,
-            self._clock.time_at(stretch.lsn, committed_at, is_idle=not stretch.starts),
+            self._clock.time_at(position, committed_at, is_idle=not stretch.starts),
         )
+
+    def has_outdated(self, table: TableSchema) -> bool:
+        # DDL is not in this log, which describes each table ahead of its changes.
+        return False
 
     def confirm(self, position: Position) -> None:
         self._receiver.confirmed = lsn_of(position)

@@ -1,6 +1,6 @@
 """PostgreSQL behind the Source protocol."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from psycopg import sql
 
 from tailrace.core.batch import ChangeBatch, LogOrigin
+from tailrace.core.clock import LogClock
 from tailrace.core.errors import (
     COPY_AGAIN,
     GapError,
@@ -28,14 +29,13 @@ from tailrace.network.addresses import AddressPolicy
 from tailrace.sources.postgresql import backfill, fence, publication
 from tailrace.sources.postgresql.catalog import read_catalog
 from tailrace.sources.postgresql.checks import ServerChecks, user_publication_problem
-from tailrace.sources.postgresql.clock import LogClock
 from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
-from tailrace.sources.postgresql.connection import APPLICATION_NAME, Server, one_value
+from tailrace.sources.postgresql.connection import APPLICATION_NAME, Server, one_row, one_value
 from tailrace.sources.postgresql.continuity import Continuity
 from tailrace.sources.postgresql.decoder import ORDERING_FIELDS
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.log import PostgresLog
-from tailrace.sources.postgresql.lsn import position_at
+from tailrace.sources.postgresql.lsn import parse_lsn, position_at
 from tailrace.sources.postgresql.partitions import partition_changes
 from tailrace.sources.postgresql.pool import Pool
 from tailrace.sources.postgresql.slot import ALTERED_SINCE_SLOT, Slot, identify
@@ -94,7 +94,9 @@ class PostgresSource:
                 problems.append(error.problem)
         return problems + (self._standby_problems() if can_stream else [])
 
-    def tables(self, selection: Selection) -> list[SourceTable]:
+    def tables(
+        self, selection: Selection, known: Mapping[str, TableSchema] | None = None, followed: Collection[str] = ()
+    ) -> list[SourceTable]:
         users = self._options.publication if self._follows_log else None
         with self._connection() as connection, connection.transaction():
             connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -184,7 +186,7 @@ class PostgresSource:
         with self._connection() as connection:
             return backfill.size_of(connection, table)
 
-    def check_past(self, tables: Sequence[TableSchema]) -> list[Problem]:
+    def check_past(self, tables: Sequence[TableSchema], start: Position | None) -> list[Problem]:
         with self._connection() as connection:
             altered = self._slot.altered_since(
                 connection, [table.native["oid"] for table in tables], self._publications
@@ -198,7 +200,7 @@ class PostgresSource:
             try:
                 replication.execute(sql.SQL("SET application_name = {}").format(self._reader_name))
                 start = checkpoint or position_at(self._slot.ensure(connection), identify(replication)[0])
-                clock = LogClock(self._primary)
+                clock = LogClock(self._log_end)
                 log = PostgresLog(replication, clock, self._slot.name, self._publications, start, gather_seconds)
             except BaseException:
                 replication.close()
@@ -212,7 +214,7 @@ class PostgresSource:
             raise
         return log
 
-    def log_retention(self) -> LogRetention:
+    def log_retention(self, checkpoint: Position) -> LogRetention:
         with self._connection() as connection:
             return self._slot.retention(connection)
 
@@ -298,6 +300,11 @@ class PostgresSource:
             yield Continuity(
                 connection, replication, self._slot, self._publications, checkpoint, owns_publications=owns
             )
+
+    def _log_end(self) -> tuple[Position, datetime]:
+        with self._connection() as connection:
+            end = one_row(connection, "SELECT pg_current_wal_flush_lsn()::text AS lsn, statement_timestamp() AS at")
+        return position_at(parse_lsn(end.lsn)), end.at
 
     def _standby_problems(self) -> list[Problem]:
         return self._standby.problems() if self._standby else []

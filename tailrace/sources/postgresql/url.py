@@ -2,19 +2,12 @@
 
 import re
 import shlex
-from urllib.parse import unquote
 
 from tailrace.core.connector import PastedConnection
+from tailrace.network.urls import url_keywords
 
 _SCHEME = re.compile(r"(jdbc:)?postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 _KEYWORD = re.compile(r"(^|\s)(host|dbname|user)\s*=")
-# A password that was never escaped may hold any of these marks, so the last @ before the options ends it.
-_URL = re.compile(
-    r"(?:(?P<user>[^:/?]*)(?::(?P<password>.*))?@)?(?P<host>\[[^\]]*\]|[^:/?@]*)(?::(?P<port>\d+))?"
-    r"(?:/(?P<dbname>[^?@]*?)/?)?(?:\?(?P<options>[^?]*))?",
-    re.DOTALL,
-)
-_WITH_OPTIONS = re.compile(r"(?P<base>[^?]*)\?(?P<options>\w+=[^&]*(?:&\w+=[^&]*)*)")
 _FIELDS = {
     "host": "host",
     "port": "port",
@@ -30,7 +23,9 @@ _FILES = {"sslrootcert": "ssl_ca", "sslcert": "ssl_client_certificate", "sslkey"
 def parse_url(text: str) -> PastedConnection | None:
     """None if the text is not PostgreSQL's. An error never quotes it, since it may hold a password."""
     if scheme := _SCHEME.match(text):
-        keywords = _url_keywords(text[scheme.end() :], plus_is_space=bool(scheme[1]))
+        keywords = url_keywords(
+            text[scheme.end() :], "postgresql://user:password@host:port/database", plus_is_space=bool(scheme[1])
+        )
     elif _KEYWORD.search(text) and "://" not in text.partition("=")[0]:
         keywords = _plain_keywords(text)
     else:
@@ -53,30 +48,6 @@ def parse_url(text: str) -> PastedConnection | None:
         files={field: keywords[name] for name, field in _FILES.items() if name in keywords},
         ignored=sorted(name for name in keywords.keys() - _FIELDS.keys() - _FILES.keys()),
     )
-
-
-def _url_keywords(rest: str, *, plus_is_space: bool) -> dict[str, str]:
-    parts, options = _URL.fullmatch(rest), None
-    split = _WITH_OPTIONS.fullmatch(rest)
-    if split and "@" in split["options"] and (before_options := _URL.fullmatch(split["base"])):
-        # The @ is an option's, or else it ends a password. A wrong guess would send the password to another host.
-        is_jdbc_form = not re.search(r"(^|&)(?!user=|password=)[^&]*@", split["options"])
-        if not (before_options["user"] or is_jdbc_form):
-            raise ValueError("an @ after its ? could belong to an option or end the password")
-        parts, options = before_options, split["options"]
-    if parts is None or "," in parts["host"]:
-        raise ValueError("it is not of the form postgresql://user:password@host:port/database, with one host")
-    found = parts.groupdict()
-    pairs = (pair.partition("=") for pair in (found.pop("options") or options or "").split("&"))
-    found |= {name.lower(): value.replace("+", " ") if plus_is_space else value for name, _, value in pairs}
-    return {name: _unescaped(value) for name, value in found.items() if value}
-
-
-def _unescaped(text: str) -> str:
-    try:
-        return text if re.search(r"%(?![0-9A-Fa-f]{2})", text) else unquote(text, errors="strict")
-    except UnicodeDecodeError:
-        return text
 
 
 def _plain_keywords(text: str) -> dict[str, str]:

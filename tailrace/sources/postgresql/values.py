@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from tailrace.core.batch import Values
 from tailrace.core.errors import COPY_AGAIN, ObjectError, Problem
+from tailrace.core.json_text import checked_json
 from tailrace.core.schema import Column, Kind
-from tailrace.core.texts import arrow_type
-from tailrace.sources.postgresql.arrays import array_reader, checked_json
+from tailrace.core.texts import arrow_type, one_by_one
+from tailrace.sources.postgresql.arrays import array_reader
 
 Converter = Callable[[pa.Array], Values]
 
@@ -91,19 +92,6 @@ def _integer_array(texts: pa.Array) -> Values:
     return Values(texts)
 
 
-def _one_by_one(read: Callable[[str], str], texts: pa.Array) -> Values:
-    def attempt(text: str | None) -> str | None:
-        try:
-            return None if text is None else read(text)
-        except ValueError:
-            return None
-
-    converted = pa.array([attempt(text) for text in texts.to_pylist()], pa.string())
-    if converted.null_count == texts.null_count:
-        return Values(converted)
-    return Values(converted, pc.if_else(converted.is_valid(), _NULL, texts))
-
-
 _CONVERTERS: dict[Kind, Converter] = {
     Kind.BOOL: lambda texts: Values(pc.equal(texts, "t")),
     Kind.INT64: lambda texts: Values(texts.cast(pa.int64())),
@@ -125,12 +113,12 @@ def _choose(column: Column) -> Converter:
         element = Kind(column.native["element"])
         if element is Kind.INT64:
             return _integer_array
-        as_json = partial(_one_by_one, array_reader(element, column.native["delimiter"]))
+        as_json = partial(one_by_one, array_reader(element, column.native["delimiter"]))
         if element is Kind.JSON:
-            return lambda texts: _one_by_one(checked_json, as_json(texts).array)
+            return lambda texts: one_by_one(checked_json, as_json(texts).array)
         return as_json
     if column.kind is Kind.JSON and column.native.get("unchecked_json"):
-        return partial(_one_by_one, checked_json)
+        return partial(one_by_one, checked_json)
     return _CONVERTERS[column.kind]
 
 

@@ -5,6 +5,7 @@ export type Start = NonNullable<Schemas["RecoverOptions"]["start"]>;
 
 const GAP_CODES = [
   "slot_lost",
+  "log_purged",
   "publication_lost",
   "source_replaced",
   "source_rewound",

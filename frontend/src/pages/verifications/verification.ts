@@ -8,6 +8,7 @@ export const CAUSES: Record<Verification["cause"], string> = {
   request: "On request",
   schedule: "On schedule",
   failover: "After a failover",
+  unlogged_changes: "After unlogged changes",
 };
 
 export const isUnfinished = ({ state }: Verification) => ["pending", "running", "repairing"].includes(state);
