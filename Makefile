@@ -67,7 +67,7 @@ install: .venv/.installed
 chromium: .venv/.installed
 	$(BIN)/python -m tests.support.chromium
 
-.venv/.installed: pyproject.toml uv.lock | $(UV)
+.venv/.installed: pyproject.toml uv.lock setup.py $(wildcard tailrace/sources/*/loops/*.p[xy]*) | $(UV)
 	$(UV) sync --frozen --all-extras --python $(PYTHON)
 	touch $@
 

@@ -1,9 +1,10 @@
-"""Builds the console, and refuses a build that would lack the linked packages. All else is in pyproject.toml."""
+"""Builds the console and the compiled loops, and refuses a build that would lack the linked packages."""
 
 import sys
 from pathlib import Path
 
-from setuptools import setup
+from Cython.Build import cythonize
+from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 from setuptools.command.sdist import sdist
 
@@ -36,4 +37,15 @@ class SdistWithConsole(sdist):
         super().run()
 
 
-setup(cmdclass={"build_py": BuildWithConsole, "sdist": SdistWithConsole})
+def compiled_loops() -> list[Extension]:
+    """Optional: where there is no C compiler, the same files run as Python."""
+    sources = [types.relative_to(ROOT).with_suffix(".py") for types in sorted(ROOT.glob("tailrace/**/*.pxd"))]
+    extensions = [Extension(".".join(source.with_suffix("").parts), [source.as_posix()]) for source in sources]
+    directives = {"language_level": 3, "annotation_typing": False, "wraparound": False, "cdivision": True}
+    compiled: list[Extension] = cythonize(extensions, build_dir="build", compiler_directives=directives, quiet=True)
+    for extension in compiled:
+        extension.optional = True
+    return compiled
+
+
+setup(ext_modules=compiled_loops(), cmdclass={"build_py": BuildWithConsole, "sdist": SdistWithConsole})

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.core.batch import Values
-from tailrace.core.json_numbers import survives_as_json_number
+from tailrace.core.json_text import survives_as_json_number
 from tailrace.core.schema import Column, Kind
 from tailrace.destinations.bigquery.types import BIGNUMERIC_DIGITS
 

@@ -1,0 +1,86 @@
+"""The binlog, as the engine's log segments."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+from tailrace.core.clock import LogClock
+from tailrace.core.position import Position
+from tailrace.core.schema import TableSchema
+from tailrace.core.source import LogEvent, LogSegment
+from tailrace.sources.mysql.binlog.decoder import Decoder
+from tailrace.sources.mysql.binlog.dump import Dump
+from tailrace.sources.mysql.binlog.events import damaged
+from tailrace.sources.mysql.binlog.steps import Step
+from tailrace.sources.mysql.binlog.transactions import Transactions
+from tailrace.sources.mysql.definitions import Definitions
+from tailrace.sources.mysql.errors import classified
+from tailrace.sources.mysql.shape import Shape
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class MysqlLog:
+    def __init__(
+        self,
+        dump: Dump,
+        transactions: Transactions,
+        decoder: Decoder,
+        definitions: Definitions,
+        clock: LogClock,
+        gather_seconds: float,
+    ) -> None:
+        self.start = self._position = transactions.position
+        self._dump = dump
+        self._transactions = transactions
+        self._decoder = decoder
+        self._definitions = definitions
+        self._clock = clock
+        self._gather_seconds = gather_seconds
+
+    def watch(self, tables: Mapping[str, TableSchema]) -> None:
+        self._decoder.watch(tables)
+
+    def read(self, timeout: float) -> LogSegment:
+        """With nothing new, it is empty: a barrier may be at the very place where the reader stands."""
+        with self._blaming_damage(before := self._position):
+            events = self._dump.read(timeout, self._gather_seconds)
+            if events is None and self._dump.has_ended:
+                raise ConnectionResetError("the server has stopped sending its binlog")
+            steps = self._transactions.steps(events) if events else []
+        position = self._position = self._transactions.position if events else before
+        micros, is_inside = self._transactions.last_commit_micros, self._transactions.is_inside
+        # A session can give its transaction any time at all.
+        committed_at = None if micros is None else _EPOCH + timedelta(seconds=min(micros / 1e6, time.time()))
+        source_time = self._clock.time_at(position, committed_at, is_idle=not steps)
+        return LogSegment(
+            self._events(steps, before, None if is_inside else position), position, is_inside, source_time
+        )
+
+    def has_outdated(self, table: TableSchema) -> bool:
+        return self._definitions.has_outdated((table.namespace, table.table), Shape.of(table))
+
+    def confirm(self, position: Position) -> None:
+        """The server keeps its binlog for a time, whoever has read it."""
+
+    def close(self) -> None:
+        self._dump.close()
+
+    def _events(self, steps: list[Step], before: Position, after: Position | None) -> Iterator[LogEvent]:
+        with self._blaming_damage(before):
+            yield from self._decoder.events(steps)
+            if after is not None:
+                yield from self._decoder.confirmations(after)
+
+    @contextmanager
+    def _blaming_damage(self, position: Position) -> Iterator[None]:
+        try:
+            with classified():
+                yield
+        except UnicodeDecodeError:
+            raise damaged("a name or a document is not UTF-8", position.text) from None
+        except (IndexError, RecursionError):
+            raise damaged("an event does not hold what it claims to", position.text) from None
+        except ValueError as error:
+            raise damaged(error, position.text) from None

@@ -1,0 +1,291 @@
+"""MySQL and MariaDB behind the Source protocol."""
+
+import time
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from functools import cache, partial
+from math import inf
+from zlib import crc32
+
+from tailrace.core.batch import ChangeBatch, LogOrigin
+from tailrace.core.clock import LogClock
+from tailrace.core.errors import (
+    COPY_AGAIN,
+    GapError,
+    NeedsPersonError,
+    NotCompletableError,
+    ObjectError,
+    Problem,
+    SchemaMovedError,
+)
+from tailrace.core.healing import Change, Effect, Scope
+from tailrace.core.identity import StreamIdentity
+from tailrace.core.position import Position
+from tailrace.core.recovery import RecoverOptions, RecoveryChoices
+from tailrace.core.schema import Column, Json, SourceTable, TableSchema
+from tailrace.core.selection import Selection
+from tailrace.core.source import BackfillPlan, Log, LogRetention
+from tailrace.network.addresses import AddressPolicy
+from tailrace.sources.mysql.backfill import Reads, give_way
+from tailrace.sources.mysql.binlog.decoder import Decoder
+from tailrace.sources.mysql.binlog.dump import Dump, Start
+from tailrace.sources.mysql.binlog.replay import Replay
+from tailrace.sources.mysql.binlog.steps import ORDERING_FIELDS
+from tailrace.sources.mysql.binlog.transactions import Transactions
+from tailrace.sources.mysql.catalog import Catalog
+from tailrace.sources.mysql.charsets import Charsets
+from tailrace.sources.mysql.checks import ServerChecks
+from tailrace.sources.mysql.config import MysqlConfig, MysqlOptions
+from tailrace.sources.mysql.connection import Server
+from tailrace.sources.mysql.continuity import Continuity, file_created
+from tailrace.sources.mysql.definitions import Definitions
+from tailrace.sources.mysql.discovery import discover
+from tailrace.sources.mysql.errors import classified
+from tailrace.sources.mysql.fence import Fences
+from tailrace.sources.mysql.log import MysqlLog
+from tailrace.sources.mysql.pool import Pool
+from tailrace.sources.mysql.positions import Bookmark, log_end, log_files, number_of_file, place_of
+from tailrace.sources.mysql.shape import Name, Shape
+from tailrace.sources.mysql.standby import Standby
+
+_ALTERED_SINCE = Problem(
+    code="altered_since_position",
+    message="The table was altered after the start position. Unless binlog_row_metadata was FULL, its changes from "
+    "before that cannot be read, and it is backfilled.",
+    fix="Start from a later position, or with a backfill.",
+    severity="warning",
+)
+_MAYBE_TRUNCATED = Change(
+    "table_truncated", "It may have been truncated while its log was not read.", Effect.ROWS_TRUNCATED, is_ddl=False
+)
+
+
+class MysqlSource:
+    ordering_fields: Sequence[Column] = ORDERING_FIELDS
+
+    def __init__(
+        self,
+        config: MysqlConfig,
+        policy: AddressPolicy,
+        options: MysqlOptions,
+        stream: StreamIdentity,
+        *,
+        follows_log: bool,
+    ) -> None:
+        self._pool = pool = Pool(Server(config, policy))
+        self._standby = config.standby and Standby(Server(config.standby, policy), pool)
+        self._options = options
+        self._follows_log = follows_log
+        # Well above the ids that people give their servers.
+        self._server_id = options.server_id or 1 << 31 | crc32(stream.id.encode())
+        self._catalog = Catalog(pool)
+        self._charsets = Charsets(pool)
+        self._definitions = Definitions(pool, self._catalog, follows_log=follows_log)
+        self._replay = Replay(pool, self._catalog, self._charsets)
+        self._fences = Fences(pool)
+        self._file_created = cache(partial(file_created, pool))
+        self._reading: list[tuple[Pool, Name]] = []
+
+    @staticmethod
+    def check_connection(config: MysqlConfig, policy: AddressPolicy) -> list[Problem]:
+        with closing(MysqlSource(config, policy, MysqlOptions(), StreamIdentity("", ""), follows_log=True)) as source:
+            return source.check()
+
+    def check(self) -> list[Problem]:
+        with self._pool.connection() as connection:
+            checks = ServerChecks(self._pool, connection)
+            problems = list(checks.server())
+            if self._follows_log:
+                problems += checks.log(self._options.resume_by, self._options.server_id)
+        return problems + (self._standby.problems() if self._standby else [])
+
+    def tables(
+        self, selection: Selection, known: Mapping[str, TableSchema] | None = None, followed: Collection[str] = ()
+    ) -> list[SourceTable]:
+        return discover(self._pool, self._catalog, self._definitions, selection, known, followed)
+
+    def publish(self, tables: Iterable[TableSchema]) -> dict[str, Problem]:
+        return {}
+
+    def unpublish(self, names: Collection[str]) -> None:
+        """The binlog has every table, so there is nothing to arrange, or to undo."""
+
+    def identity_of(self, table: TableSchema) -> object:
+        return table.native["shape"].get("identity") or table.name
+
+    def unlogged_changes(self, stored: TableSchema, current: TableSchema) -> list[Change]:
+        if current.native["shape"].get("statement") in (None, stored.native["shape"].get("statement")):
+            return []
+        added_unseen = {number for number in current.skipped_numbers if number > stored.last_column_number}
+        return [each.change() for each in Shape.of(current).unlogged if each.column not in added_unseen]
+
+    def removals(self, stored: TableSchema, current: TableSchema) -> list[Change]:
+        gone = sorted(set(Shape.of(stored).partitions) - set(Shape.of(current).partitions))
+        dropped = [Change("partition_dropped", f"Partition {name} is gone.", Effect.ROWS_DROPPED) for name in gone]
+        # A truncate leaves no sign in the catalogue.
+        return [*dropped, _MAYBE_TRUNCATED]
+
+    def check_position(self, checkpoint: Position) -> Position:
+        with self._continuity() as continuity:
+            return continuity.check(checkpoint)
+
+    def recovery_choices(self, checkpoint: Position, known_gap: GapError | None) -> RecoveryChoices:
+        with self._continuity() as continuity:
+            return continuity.choices(checkpoint, known_gap)
+
+    def check_recovery(self, checkpoint: Position, known_gap: GapError | None, options: RecoverOptions) -> None:
+        self.restart_log(checkpoint, known_gap, options)
+
+    def restart_log(self, checkpoint: Position, known_gap: GapError | None, options: RecoverOptions) -> Position:
+        with self._continuity() as continuity:
+            return continuity.start(checkpoint, known_gap, options)
+
+    def is_same_server(self, one: Position, other: Position) -> bool:
+        # The catalogue says nothing of a table that holds on one server only.
+        return True
+
+    def can_give_up_log(self) -> bool:
+        return False
+
+    def give_up_log(self) -> None:
+        """Nothing is kept for a stream's sake."""
+
+    def locate(self, text: str) -> Position:
+        with self._continuity() as continuity:
+            return continuity.locate(text)
+
+    def measure(self, table: TableSchema) -> int:
+        with self._pool.connection() as connection:
+            self._catalog.measure(connection, [name := (table.namespace, table.table)])
+        return self._catalog.sizes.get(name, (0, 0))[1] or 0
+
+    def check_past(self, tables: Sequence[TableSchema], start: Position | None) -> list[Problem]:
+        if start is None:
+            return []
+        with classified():
+            altered = self._replay.ddl_from(_start_of(start, by_gtid=False), place_of(self.barrier()))
+        return [_ALTERED_SINCE.about(t.name) for t in tables if self._catalog.fold((t.namespace, t.table)) in altered]
+
+    def open_log(self, checkpoint: Position | None, gather_seconds: float) -> Log:
+        options = self._options
+        with self._pool.connection() as connection:
+            for problem in ServerChecks(self._pool, connection).essentials(options.resume_by):
+                raise NeedsPersonError(problem)
+            continuity = Continuity(self._pool, connection, may_use_gtids=options.resume_by != "file")
+            start = checkpoint or continuity.latest()
+            bookmark = Bookmark.of(start)
+            by_gtid = bookmark.gtids is not None and (options.resume_by == "gtid" or not continuity.holds_file(start))
+            is_mariadb = connection.flavor.is_mariadb
+            exact_from = (0, 0) if bookmark.file else place_of(log_end(connection))
+            transactions = Transactions(
+                start, is_mariadb=is_mariadb, learns_gtids=continuity.uses_gtids, exact_from=exact_from
+            )
+            decoder = Decoder(self._catalog, self._definitions, self._charsets, self._replay, is_mariadb=is_mariadb)
+            dump = Dump(self._pool, _start_of(start, by_gtid=by_gtid), self._server_id, options.silence_seconds)
+        return MysqlLog(dump, transactions, decoder, self._definitions, LogClock(self._log_end), gather_seconds)
+
+    def log_retention(self, checkpoint: Position) -> LogRetention:
+        with self._pool.connection() as connection:
+            seconds = ServerChecks(self._pool, connection).retention_seconds()
+            if not seconds or seconds == inf:
+                return LogRetention(None, None)
+            later = [file for file in log_files(connection) if number_of_file(file) > checkpoint.high]
+            if not (later and checkpoint.high) or Bookmark.of(checkpoint).server != connection.server:
+                return LogRetention(None, 0)
+            # A file's time runs from its last write, which is when the next was begun.
+            return LogRetention(None, min(1, max(0, time.time() - self._file_created(later[0])) / seconds))
+
+    def barrier(self) -> Position:
+        with self._pool.connection() as connection:
+            return log_end(connection)
+
+    def begin_fence(self, table: TableSchema) -> Json:
+        return self._fences.begin()
+
+    def fence_holdup(self, fence: Json, /) -> str | None:
+        return self._fences.holdup(fence)
+
+    def begin_reading(self) -> None:
+        if self._standby:
+            self._standby.begin_reading()
+
+    def reading_holdup(self) -> str | None:
+        return self._standby.holdup() if self._standby else None
+
+    def plan_backfill(self, table: TableSchema, *, chunked: bool, scope: Scope | None = None) -> BackfillPlan:
+        with self._reads(self._pool, table) as reads:
+            return reads.plan(scope, chunked=chunked)
+
+    def split_chunk(self, table: TableSchema, bounds: Json, rows: int) -> tuple[Json, Json | None]:
+        with self._reads(self._standby or self._pool, table) as reads:
+            return reads.split(bounds, rows)
+
+    def read_chunk(self, table: TableSchema, bounds: Json) -> Generator[ChangeBatch, None, None]:
+        with self._reads(self._standby or self._pool, table) as reads:
+            yield from reads.read(bounds)
+
+    def changes_visible(self, origin: LogOrigin) -> bool:
+        return self._fences.are_visible(max(zip(origin.high.tolist(), origin.low.tolist(), strict=True)))
+
+    def look_up(self, changes: ChangeBatch, columns: Sequence[Column]) -> Generator[ChangeBatch, None, None]:
+        try:
+            with self._reads(self._pool, changes.table) as reads:
+                yield from reads.look_up(changes, columns)
+        except SchemaMovedError:
+            if not isinstance(changes.origin, LogOrigin):
+                raise
+            # The reader itself is asking, so it would never get as far as that DDL.
+            message = "The log leaves values out, and the table has been altered or dropped since."
+            raise NotCompletableError(Problem(code="value_not_in_log", message=message, fix=COPY_AGAIN)) from None
+        except NeedsPersonError as error:
+            if error.problem.code not in ("source_permission_denied", "table_not_readable"):
+                raise
+            raise ObjectError(error.problem.then(COPY_AGAIN)) from None
+
+    def rows_outside(
+        self, table: TableSchema, columns: Sequence[Column], start: datetime, end: datetime, most: int
+    ) -> list[ChangeBatch] | None:
+        with classified():
+            connection = self._pool.connect()
+            try:
+                return Reads(connection, table, self._catalog, self._charsets).outside(columns, start, end, most)
+            finally:
+                connection.abandon()
+
+    def give_way(self) -> None:
+        for pool, name in self._reading:
+            with pool.connection() as connection:
+                give_way(connection, name)
+
+    def clean_up(self, checkpoint: Position | None) -> None:
+        """Tailrace makes nothing at this source."""
+
+    def close(self) -> None:
+        self._pool.close()
+        if self._standby:
+            self._standby.close()
+
+    @contextmanager
+    def _reads(self, pool: Pool, table: TableSchema) -> Iterator[Reads]:
+        with pool.connection() as connection:
+            self._reading.append(reading := (pool, (table.namespace, table.table)))
+            try:
+                yield Reads(connection, table, self._catalog, self._charsets)
+            finally:
+                self._reading.remove(reading)
+
+    @contextmanager
+    def _continuity(self) -> Iterator[Continuity]:
+        with self._pool.connection() as connection:
+            yield Continuity(self._pool, connection, may_use_gtids=self._options.resume_by != "file")
+
+    def _log_end(self) -> tuple[Position, datetime]:
+        with self._pool.connection() as connection:
+            now = connection.value("SELECT UTC_TIMESTAMP(6)").replace(tzinfo=UTC)
+            return log_end(connection), now
+
+
+def _start_of(position: Position, *, by_gtid: bool) -> Start:
+    bookmark = Bookmark.of(position)
+    return (bookmark.gtids or "") if by_gtid or bookmark.file is None else (bookmark.file, position.low)
