@@ -4,6 +4,7 @@ import gc
 import os
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from urllib.request import getproxies
 
@@ -12,10 +13,12 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tailrace.demo.processes import BigQueryService  # noqa: E402
+from tailrace.sandbox import mysql as sandbox_mysql  # noqa: E402
 from tailrace.sandbox.postgresql import DEFAULT_VERSION, PostgresServer  # noqa: E402
 from tests.support import forking  # noqa: E402
 from tests.support.cluster import Cluster  # noqa: E402
-from tests.support.rig import Rig  # noqa: E402
+from tests.support.mysql_rig import MysqlRig  # noqa: E402
+from tests.support.postgresql_rig import PostgresRig  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 
 if not os.environ.get("TAILRACE_TEST_GCP_PROJECT"):
@@ -28,6 +31,7 @@ os.environ["no_proxy"] = f"127.0.0.1,{getproxies().get('no', '')}".rstrip(",")
 
 def pytest_addoption(parser):
     parser.addoption("--postgresql", type=int, default=DEFAULT_VERSION, help="the source's major version")
+    parser.addoption("--mysql", default=sandbox_mysql.DEFAULT_VERSION, help="MySQL's version: 5.7, 8.0, 8.4 or 9")
     parser.addoption("--full-size", action="store_true", help="run workloads at their full size")
     parser.addoption("--seeds", default="1", help="the soak's seeds, such as 7 or 1-30 or 2,9")
     parser.addoption("--screenshots", type=Path, help="a folder for pictures of the console's pages")
@@ -98,6 +102,18 @@ def postgres(postgres_version):
 
 
 @pytest.fixture(scope="session")
+def mysql(request):
+    with sandbox_mysql.MysqlServer(request.config.getoption("--mysql")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with sandbox_mysql.MysqlServer(sandbox_mysql.MARIADB) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def bigquery(tmp_path_factory):
     with BigQueryService(tmp_path_factory.mktemp("bigquery")) as service:
         yield service
@@ -143,10 +159,22 @@ def own_postgres(cleanup, postgres_version):
 
 
 @pytest.fixture
+def own_mysql(request, cleanup):
+    usual = request.config.getoption("--mysql")
+    return lambda version=usual, **settings: cleanup.enter_context(sandbox_mysql.MysqlServer(version, settings))
+
+
+@pytest.fixture
+def own_mariadb(own_mysql):
+    return partial(own_mysql, sandbox_mysql.MARIADB)
+
+
+@pytest.fixture
 def new_rig(request, cleanup):
-    def make(**servers):
-        names = ("postgres", "bigquery", "tailrace")
-        return cleanup.enter_context(Rig(*(servers.get(name) or request.getfixturevalue(name) for name in names)))
+    def make(**given):
+        names = {"server": "postgres", "bigquery": "bigquery", "tailrace": "tailrace"}
+        server, *others = (given.get(key) or request.getfixturevalue(name) for key, name in names.items())
+        return cleanup.enter_context((PostgresRig if isinstance(server, PostgresServer) else MysqlRig)(server, *others))
 
     return make
 

@@ -74,7 +74,7 @@ def test_masked_and_excluded_values_reach_nothing(rig):
         UPDATE t SET note = 'poison' WHERE email = 'private1'
     """)
     rig.admin.execute(f"ALTER ROLE {rig.name} SET log_statement = 'all'")
-    log_offset = rig.postgres.log_path.stat().st_size
+    log_offset = rig.server.log_path.stat().st_size
     masks = {name: {"mask": "hash"} for name in ("email", "born", "amount")}
     masks |= {"pin": {"mask": "constant", "value": 0}, "phone": {"mask": "nullify"}}
     rig.faults(reject_rows_containing="poison")
@@ -94,7 +94,7 @@ def test_masked_and_excluded_values_reach_nothing(rig):
     seen = [letters, rig.chunks("t"), rig.events(), rig.object("t"), rig.log(), rig.query("SELECT * FROM {dataset}.t")]
     stored = b"".join(path.read_bytes() for path in rig.tailrace.data_dir.glob("*.db*"))
     assert stored and not re.search(rb"private\d|987654", str(seen).encode() + stored)
-    assert b'"card"' not in rig.postgres.log_path.read_bytes()[log_offset:]
+    assert b'"card"' not in rig.server.log_path.read_bytes()[log_offset:]
 
     refused = rig.tailrace.call("POST", f"{rig.path}/dead-letters/retry")["refused"]
     assert "key is masked" in refused[0]["message"]

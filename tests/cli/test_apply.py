@@ -35,7 +35,7 @@ def file(rig, tmp_path):
 
 
 def test_a_file_is_previewed_applied_and_edited(rig, cli, file):
-    url = {"SHOP_URL": f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.postgres.port}/{rig.name}"}
+    url = {"SHOP_URL": f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.server.port}/{rig.name}"}
     assert "line 4: the variable SHOP_URL is not set" in cli("apply", "-f", file, exits=2).stderr
     preview = cli("apply", "-f", file, "--dry-run", "--start", "--exit-code", exits=9, **url).stdout
     assert f"+ stream {rig.name}\n" in preview and "    password: (a new secret)\n" in preview

@@ -16,7 +16,7 @@ def test_a_stream_from_a_pasted_url_to_its_deletion(rig, cli):
         f'CREATE TABLE "{ODD}" (id int PRIMARY KEY); INSERT INTO "{ODD}" VALUES (1); CREATE UNLOGGED TABLE out (n int)'
     )
     name, source = rig.name, f"{rig.name}-pasted"
-    url = f"postgres://{name}:wrong@127.0.0.1:{rig.postgres.port}/{name}?application_name=shop"
+    url = f"postgres://{name}:wrong@127.0.0.1:{rig.server.port}/{name}?application_name=shop"
     assert "password." in cli("connections", "create", source, url, "--dry-run", exits=6).stdout
     assert "bigquery://project" in cli("connections", "types").stdout
     assert "application_name" in cli("connections", "create", source, "-", stdin=f'DATABASE_URL="{url}"\n').stderr
@@ -25,7 +25,7 @@ def test_a_stream_from_a_pasted_url_to_its_deletion(rig, cli):
     assert cli("connections", "update", source, "--set", "password=null", "--json").json()["secrets"] == []
     cli("connections", "update", source, "--ask-password", stdin=f"{rig.password}\n")
     assert "ALTER SYSTEM SET max_slot_wal_keep_size" in cli("connections", "test", source).stdout
-    assert f"127.0.0.1:{rig.postgres.port}/{name}" in cli("connections", "list", "--search", source).stdout
+    assert f"127.0.0.1:{rig.server.port}/{name}" in cli("connections", "list", "--search", source).stdout
     assert "public.[red]\\x1b[2J/x" in cli("connections", "discover", source).stdout
 
     ends = ("--source", source, "--destination", f"{name}-destination", "--dataset", name, "--table", "{table}")

@@ -20,7 +20,7 @@ import pytest
 from tailrace.sandbox.packages import install
 from tailrace.sandbox.ports import free_port
 from tailrace.sandbox.unprivileged import Unprivileged
-from tests.support import compare
+from tests.support import compare, postgresql_rows
 from tests.support.checkout import ROOT
 from tests.support.waiting import eventually
 
@@ -161,7 +161,7 @@ def test_every_service_runs_as_written_and_the_demo_profile_replicates(cleanup):
     login = {"user": "shop", "password": given["DEMO_PASSWORD"], "port": stand.ports["demo-source"]["5432"]}
     for item in objects:
         with psycopg.connect(host="127.0.0.1", **login) as source:
-            there, here = compare.both_sides(source, bigquery, item, [])
+            there, here = postgresql_rows.both_sides(source, compare.Copy(bigquery, item), item, [])
         assert there and there == here
 
     logs = [line for name in ("api", "worker", "scheduler") for line in stand.log(name).splitlines()]

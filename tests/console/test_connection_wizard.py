@@ -12,7 +12,7 @@ def fill_source(console, rig, name):
     console.sign_in(at="/new/connection")
     console.pick("PostgreSQL")
     console.click("Next")
-    server = {"Host": "127.0.0.1", "Port": rig.postgres.port, "Database": rig.name, "Username": rig.name}
+    server = {"Host": "127.0.0.1", "Port": rig.server.port, "Database": rig.name, "Username": rig.name}
     console.fill({"Name": name, **server, "Password": rig.password})
 
 
@@ -43,7 +43,7 @@ def test_a_misconfigured_source_shows_each_fix_and_its_copied_sql_mends_it(conso
 
 
 def test_a_fix_that_restarts_the_server_says_so(new_rig, own_postgres, new_console):
-    rig = new_rig(postgres=own_postgres(wal_level="replica"))
+    rig = new_rig(server=own_postgres(wal_level="replica"))
     console = new_console(rig.tailrace).sign_in(at=f"/new/stream?source={rig.name}-source")
     console.sees("wal_level is replica", "ALTER SYSTEM SET wal_level = 'logical';", "restarts the source's server")
 
@@ -69,7 +69,7 @@ def test_a_reload_loses_nothing_but_secrets_and_asks_for_those_again(console, ri
 
 
 def test_a_tunnel_takes_an_uploaded_key_and_a_confirmed_host_key(console, rig, cleanup):
-    bastion = cleanup.enter_context(Bastion(rig.postgres.port))
+    bastion = cleanup.enter_context(Bastion(rig.server.port))
     console.sign_in(at=f"{rig.source_path}/edit")
     console.pick("SSH tunnel")
     console.click("Next")

@@ -99,7 +99,7 @@ def walk_empty_install(console, inspect):
 def walk_wizards(console, inspect, rig):
     console.follow("New connection")
     inspect("connection-type", "Or paste a URL")
-    console.fill({"Connection URL": f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.postgres.port}/{rig.name}"})
+    console.fill({"Connection URL": f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.server.port}/{rig.name}"})
     console.click("Fill in", "Show certificates")
     console.fill({"Name": "shop"})
     console.pick("SSH tunnel")

@@ -32,7 +32,7 @@ def test_both_wizards_lead_from_an_empty_install_to_rows_in_bigquery(own_tailrac
     console.follow("Create your first stream")
 
     console.click("New source")
-    url = f"postgres://{rig.name}:{rig.password}@127.0.0.1:{rig.postgres.port}/{rig.name}?pgbouncer=true"
+    url = f"postgres://{rig.name}:{rig.password}@127.0.0.1:{rig.server.port}/{rig.name}?pgbouncer=true"
     page.evaluate("text => navigator.clipboard.writeText(text)", f'export DATABASE_URL="{url}"')
     console.field("Connection URL").press("Control+v")
     console.sees("Not used: pgbouncer.")

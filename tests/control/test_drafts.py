@@ -4,7 +4,7 @@ from tests.support.listener import Listener
 
 
 def draft_of(rig, **changes):
-    server = {"host": "127.0.0.1", "port": rig.postgres.port, "database": rig.name, "username": rig.name}
+    server = {"host": "127.0.0.1", "port": rig.server.port, "database": rig.name, "username": rig.name}
     return {"name": f"{rig.name}-source", "type": "postgresql", **server, **changes}
 
 
@@ -31,7 +31,7 @@ def test_each_field_of_each_connector_has_one_place_in_its_form(tailrace):
 
 
 def test_a_pasted_password_is_used_without_ever_being_sent_back(rig, stored_bytes):
-    url = f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.postgres.port}/{rig.name}?sslcert=/etc/hostname"
+    url = f"postgresql://{rig.name}:{rig.password}@127.0.0.1:{rig.server.port}/{rig.name}?sslcert=/etc/hostname"
     answer = rig.tailrace.request("POST", "/drafts/parse-url", {"url": url})
     assert rig.password not in answer.text
     assert (answer.json()["secrets"], answer.json()["files"]) == (

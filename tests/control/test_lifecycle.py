@@ -30,7 +30,7 @@ def test_a_start_without_a_backfill_copies_changes_and_backfills_later_tables(ri
 
 def test_a_start_from_a_position_copies_exactly_what_was_committed_after_it(new_rig, own_postgres):
     # Another slot on the server would make this one seem older than it is.
-    rig = new_rig(postgres=own_postgres())
+    rig = new_rig(server=own_postgres())
     rig.sql("".join(map(TABLE.format, ("t", "retyped", "published"))) + "CREATE PUBLICATION mine FOR TABLE t, retyped")
     rig.create()
     assert start(rig, position="0/1")["problems"][0]["code"] == "position_unavailable"
@@ -59,7 +59,7 @@ def test_a_start_from_a_position_copies_exactly_what_was_committed_after_it(new_
 
 
 def test_a_stream_that_only_backfills_needs_nothing_of_the_log_and_ends(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres(wal_level="minimal", max_wal_senders="0", max_replication_slots="0"))
+    rig = new_rig(server=own_postgres(wal_level="minimal", max_wal_senders="0", max_replication_slots="0"))
     rig.admin.execute(
         TABLE.format("t")
         + TABLE.format("later")

@@ -23,10 +23,9 @@ def lose_changes(rig, statement, calls=HARMS["dropped"]):
 
 
 def move_to(rig, server, first="SELECT"):
-    rig.postgres = server
-    rig.reconnect()
-    rig.sql(first)
-    rig.tailrace.call("PATCH", rig.source_path, {"port": server.port, "password": rig.password})
+    with server.connect(rig.name) as connection:
+        connection.execute(first)
+    rig.move_to(server)
 
 
 def test_a_slot_that_no_longer_holds_the_checkpoint_stops_the_stream_until_it_is_recovered(stale_rig):
@@ -55,7 +54,7 @@ def test_a_slot_that_no_longer_holds_the_checkpoint_stops_the_stream_until_it_is
 
 
 def test_a_slot_that_the_server_invalidated_is_recovered_from_unasked(new_rig, own_postgres, staleness):
-    rig = new_rig(postgres=own_postgres(max_slot_wal_keep_size="1MB")).with_stale_reads(staleness)
+    rig = new_rig(server=own_postgres(max_slot_wal_keep_size="1MB")).with_stale_reads(staleness)
     rig.sql(TABLE + "CREATE TABLE keyless AS SELECT 1 AS n")
     rig.run(recovery={"auto": True}, tables={"public.keyless": {"target": {"max_staleness_seconds": 0}}})
     with rig.paused():
@@ -178,7 +177,7 @@ def test_a_failover_needs_no_backfill_and_commits_that_it_lost_are_taken_back(
     if postgres_version < 17:
         pytest.skip("failover slots came with version 17")
     standby = cleanup.enter_context(Standby(primary := own_postgres()))
-    rig = new_rig(postgres=primary)
+    rig = new_rig(server=primary)
     rig.sql(TABLE)
     rig.run(target=rig.target(timeout_seconds=1))
     standby.sync_slots(rig.slot("slot_name"))
@@ -222,7 +221,7 @@ def test_a_standby_serves_backfills_once_it_has_caught_up_and_a_failover_to_it_w
     new_rig, own_postgres, cleanup
 ):
     standby = cleanup.enter_context(Standby(primary := own_postgres(), {"log_statement": "all"}))
-    rig = new_rig(postgres=primary)
+    rig = new_rig(server=primary)
     rig.tailrace.call(
         "PATCH", rig.source_path, {"standby_host": "127.0.0.1", "standby_port": standby.port, "password": rig.password}
     )
@@ -258,7 +257,7 @@ def test_a_standby_serves_backfills_once_it_has_caught_up_and_a_failover_to_it_w
 def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_has_grown(
     new_rig, own_postgres, cleanup
 ):
-    rig = new_rig(postgres=(original := own_postgres()))
+    rig = new_rig(server=(original := own_postgres()))
     rig.sql(TABLE)
     rig.run()
     with rig.paused():
@@ -271,7 +270,7 @@ def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_h
     with rig.paused():
         original.stop()
         older.start()
-        rig.postgres = older
+        rig.server = older
         rig.reconnect()
     assert rig.trouble() == {None: "source_rewound"}
     rig.sql("DELETE FROM t WHERE id = 1; SELECT pg_logical_emit_message(true, 'filler', repeat('x', 2000000))")
@@ -284,14 +283,14 @@ def test_a_source_that_is_restored_from_an_older_disk_stays_a_gap_when_its_log_h
 @pytest.mark.slow
 def test_the_source_is_upgraded_without_a_backfill(new_rig, own_postgres, cleanup, full_size, postgres_version):
     old = own_postgres(13 if full_size else postgres_version)
-    rig = new_rig(postgres=old)
+    rig = new_rig(server=old)
     rig.sql(TABLE + "CREATE TYPE mood AS ENUM ('ok'); ALTER TABLE t DROP n, ADD mood mood DEFAULT 'ok'")
     rig.sql("CREATE TABLE p (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE p1 PARTITION OF p DEFAULT")
     rig.run(recovery={"auto": True})
     rig.pause()
     eventually(lambda: not rig.slot("active"))
     rig.sql("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
-    rig.postgres = cleanup.enter_context(upgraded(old, postgres_version))
+    rig.server = cleanup.enter_context(upgraded(old, postgres_version))
     rig.reconnect()
     rig.post("resume")
     assert rig.trouble() == {None: "source_replaced"}

@@ -95,7 +95,7 @@ def test_a_sweep_outwaits_a_send_that_was_never_answered(rig):
 def test_a_truncate_is_not_swept_until_it_is_visible(new_rig, own_postgres, postgres_version):
     if postgres_version < 14:
         pytest.skip("before version 14, the WAL sender itself waits for the truncate's lock")
-    rig = new_rig(postgres=own_postgres())
+    rig = new_rig(server=own_postgres())
     rig.sql(TABLE)
     rig.run()
     with commit_held_back(rig, "TRUNCATE t"):

@@ -28,7 +28,7 @@ def tls_postgres():
 
 @pytest.fixture
 def rig(new_rig, tls_postgres):
-    return new_rig(postgres=tls_postgres)
+    return new_rig(server=tls_postgres)
 
 
 def secure(rig, **changes):
@@ -82,7 +82,7 @@ def test_a_server_or_a_client_that_cannot_be_verified_is_refused_with_the_fix(ri
 
 
 def test_the_workers_own_certificate_and_password_are_not_lent(new_rig, own_tailrace, tls_postgres, tmp_path):
-    rig = new_rig(postgres=tls_postgres, tailrace=own_tailrace())
+    rig = new_rig(server=tls_postgres, tailrace=own_tailrace())
     rig.tailrace.stop()
     for variable, text in zip(("PGSSLCERT", "PGSSLKEY"), AUTHORITY.issue(rig.name), strict=True):
         (path := tmp_path / variable).touch(mode=0o600)
@@ -97,7 +97,7 @@ def test_the_workers_own_certificate_and_password_are_not_lent(new_rig, own_tail
 
 
 def test_the_servers_name_is_verified_through_a_tunnel_too(rig):
-    with Bastion(rig.postgres.port) as bastion:
+    with Bastion(rig.server.port) as bastion:
         secure(rig, host="127.0.0.1", tunnel=bastion.tunnel)
         assert ["does not match" in problem["message"] for problem in errors(rig)] == [True]
         secure(rig, tunnel=bastion.tunnel)

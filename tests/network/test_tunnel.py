@@ -16,7 +16,7 @@ def rig(bastion, new_rig):
 
 
 def tunnel(rig, bastion, port=None, **changes):
-    fields = {"password": rig.password, "port": port or rig.postgres.port, "tunnel": bastion.tunnel | changes}
+    fields = {"password": rig.password, "port": port or rig.server.port, "tunnel": bastion.tunnel | changes}
     return rig.tailrace.call("PATCH", rig.source_path, fields)
 
 

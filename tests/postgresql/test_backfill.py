@@ -3,7 +3,6 @@
 import psutil
 import pytest
 
-from tests.support.standby import commit_held_back
 from tests.support.waiting import eventually
 
 TABLE = (
@@ -61,23 +60,6 @@ def test_a_table_with_no_key_is_cut_by_pages_and_copied_once(rig):
     rig.run(backfill={"chunk_rows": 500})
     rig.assert_equal()
     assert all(item["backfill"]["chunks_done"] > 3 for item in rig.objects().values())
-
-
-def test_a_full_dump_reads_the_table_as_one_chunk(rig):
-    rig.sql(TABLE + "CREATE TABLE empty (id int PRIMARY KEY)")
-    rig.run(backfill={"method": "full_dump", "chunk_rows": 10})
-    rig.assert_equal()
-    assert [chunk["rows"] for chunk in rig.chunks("t")] == [1000]
-
-
-def test_changes_made_during_a_backfill_outrank_it(rig):
-    rig.sql(TABLE)
-    with rig.tailrace.holding("chunk_before_write"):
-        rig.start()
-        rig.tailrace.reached("chunk_before_write")
-        rig.sql("UPDATE t SET n = 0 WHERE id < 10; DELETE FROM t WHERE id = 500; UPDATE t SET id = -1 WHERE id = 20")
-        eventually(lambda: rig.object("t")["changes"] == 12)
-    rig.assert_equal()
 
 
 def test_no_more_than_max_tasks_chunks_are_read_at_once(rig):
@@ -157,23 +139,9 @@ def test_a_transaction_open_when_its_table_joins_the_stream_is_not_missed(rig):
     assert f"process {slow.info.backend_pid}" in seen["holdup"]
 
 
-def test_a_backfill_waits_for_a_commit_that_is_logged_but_not_yet_visible(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres())
-    rig.sql(TABLE)
-    rig.run(backfill={"auto": False})
-    with commit_held_back(rig, "UPDATE t SET n = 0 WHERE id = 1"):
-        eventually(lambda: rig.object("t")["changes"])
-        rig.backfill("t")
-        eventually(lambda: rig.object("t"), lambda t: t["holdup"] or t["backfill"]["state"] == "completed")
-        rig.sql("SET synchronous_commit = local; INSERT INTO t VALUES (2000)")
-        # The log flows on meanwhile.
-        eventually(lambda: rig.object("t")["changes"] == 2)
-    rig.assert_equal()
-
-
 def test_a_crash_of_the_source_cannot_undo_rows_that_a_chunk_has_sent(new_rig, own_postgres):
     postgres = own_postgres(wal_writer_delay="10s", bgwriter_lru_maxpages="0", autovacuum="off")
-    rig = new_rig(postgres=postgres)
+    rig = new_rig(server=postgres)
     rig.sql(TABLE)
     with rig.tailrace.holding("chunk_before_read"):
         rig.start()

@@ -1,19 +1,7 @@
 """Changes from the log, in the shapes that most often go wrong."""
 
-from tests.support.waiting import eventually
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int);"
-
-
-def test_inserts_updates_and_deletes_follow_the_backfill(rig):
-    rig.sql(TABLE + "INSERT INTO t SELECT n, n FROM generate_series(1, 1000) n")
-    rig.run()
-    rig.assert_equal()
-    rig.sql("INSERT INTO t VALUES (2000, 1); UPDATE t SET n = NULL WHERE id < 10; DELETE FROM t WHERE id = 990")
-    rig.assert_equal()
-    assert rig.object("t")["changes"] == 11
-    counts = "SELECT _tailrace.op, COUNT(*), COUNT(_tailrace.lsn) FROM {dataset}.t GROUP BY 1 ORDER BY 1"
-    assert rig.query(counts) == [("insert", 1, 1), ("read", 990, 0), ("update", 9, 9)]
 
 
 def test_a_row_names_its_transaction_and_commit_time(rig):
@@ -27,22 +15,6 @@ def test_a_row_names_its_transaction_and_commit_time(rig):
     assert before <= metadata["source_timestamp"] <= after
     assert rig.value("SELECT %s::pg_lsn < %s::pg_lsn", [metadata["lsn"], end])
     assert int(metadata["sequence"].split("/")[0], 16) == rig.object("t")["generation"]
-
-
-def test_a_change_arrives_without_anyone_waiting_for_it(rig):
-    rig.sql(TABLE)
-    rig.run()
-    rig.sql("INSERT INTO t VALUES (1, 1)")
-    assert eventually(lambda: rig.query("SELECT id FROM {dataset}.t")) == [(1,)]
-
-
-def test_a_changed_key_leaves_no_row_under_the_old_one(rig):
-    rig.sql(TABLE + "CREATE TABLE pair (a text, b int, n int, PRIMARY KEY (a, b))")
-    rig.sql("INSERT INTO t VALUES (1, 1), (5, 5), (6, 6); INSERT INTO pair VALUES ('x', 1, 1), ('x', 2, 2)")
-    rig.run()
-    rig.sql("UPDATE t SET id = 2 WHERE id = 1; UPDATE pair SET a = 'y' WHERE b = 2")
-    rig.sql("UPDATE t SET id = 0 WHERE id = 5; UPDATE t SET id = 5 WHERE id = 6; UPDATE t SET id = 6 WHERE id = 0")
-    rig.assert_equal()
 
 
 def test_a_key_that_changes_only_in_its_spelling_keeps_its_row(rig):
@@ -60,32 +32,9 @@ def test_keys_that_shift_under_a_deferrable_constraint_all_survive(rig):
     rig.assert_equal()
 
 
-def test_a_transaction_that_began_first_and_committed_last_is_not_skipped(rig):
-    rig.sql(TABLE + "INSERT INTO t VALUES (1, 0), (2, 0)")
-    rig.run()
-    slow = rig.connect()
-    slow.execute("BEGIN; UPDATE t SET n = 1 WHERE id = 1")
-    rig.sql("UPDATE t SET n = 2 WHERE id = 2")
-    rig.wait()
-    with rig.paused():
-        slow.execute("UPDATE t SET n = 3 WHERE id = 2; COMMIT")
-    rig.assert_equal()
-
-
-def test_the_later_commit_wins_though_its_transaction_is_the_older(rig):
-    rig.sql(TABLE + "INSERT INTO t VALUES (1, 0), (2, 0)")
-    rig.run()
-    slow = rig.connect()
-    slow.execute("BEGIN; UPDATE t SET n = 1 WHERE id = 1")
-    rig.sql("UPDATE t SET n = 2 WHERE id = 2")
-    slow.execute("UPDATE t SET n = 3 WHERE id = 2; COMMIT")
-    rig.assert_equal()
-
-
-def test_what_is_rolled_back_never_arrives(rig):
+def test_what_a_savepoint_or_a_prepared_transaction_takes_back_never_arrives(rig):
     rig.sql(TABLE)
     rig.run()
-    rig.sql("BEGIN; INSERT INTO t VALUES (1); ROLLBACK")
     rig.sql("BEGIN; INSERT INTO t VALUES (2); SAVEPOINT s; INSERT INTO t VALUES (3); ROLLBACK TO s; COMMIT")
     for name, key, outcome in (("a", 4, "ROLLBACK"), ("b", 5, "COMMIT")):
         rig.sql(f"BEGIN; INSERT INTO t VALUES ({key}); PREPARE TRANSACTION '{rig.name}{name}'")
@@ -95,7 +44,7 @@ def test_what_is_rolled_back_never_arrives(rig):
 
 
 def test_wait_covers_commits_that_are_not_flushed_yet(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres(synchronous_commit="off", wal_writer_delay="10s", autovacuum="off"))
+    rig = new_rig(server=own_postgres(synchronous_commit="off", wal_writer_delay="10s", autovacuum="off"))
     rig.sql(TABLE)
     rig.run()
     for number in range(3):

@@ -14,7 +14,7 @@ def apply_fix(rig, problem):
 
 def test_every_problem_comes_at_once_with_sql_that_fixes_it(new_rig, own_postgres):
     postgres = own_postgres(wal_level="replica")
-    rig = new_rig(postgres=postgres)
+    rig = new_rig(server=postgres)
     rig.admin.execute(f"ALTER ROLE {rig.name} NOREPLICATION; ALTER DATABASE {rig.name} OWNER TO postgres")
     rig.admin.execute(f"{TABLE} ALTER TABLE t OWNER TO {rig.name}; REVOKE SELECT ON t FROM {rig.name}")
     rig.create()
@@ -42,7 +42,7 @@ def test_every_problem_comes_at_once_with_sql_that_fixes_it(new_rig, own_postgre
 
 
 def test_a_managed_service_gets_its_flag_instead_of_sql(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres(wal_level="replica"))
+    rig = new_rig(server=own_postgres(wal_level="replica"))
     rig.admin.execute(f"ALTER ROLE {rig.name} NOREPLICATION")
     for role, service, flag, grant in (
         ("rds_superuser", "RDS", "rds.logical_replication to 1 in the parameter group", "GRANT rds_replication"),
@@ -64,7 +64,7 @@ def test_a_managed_service_gets_its_flag_instead_of_sql(new_rig, own_postgres):
 
 def test_a_server_that_would_wait_for_us_or_has_no_slot_left_is_refused(new_rig, own_postgres):
     settings = {"synchronous_standby_names": "*", "synchronous_commit": "local", "max_replication_slots": "1"}
-    rig = new_rig(postgres=own_postgres(**settings))
+    rig = new_rig(server=own_postgres(**settings))
     rig.sql(TABLE)
     rig.sql("SELECT pg_create_physical_replication_slot('taken')")
     rig.create()
@@ -144,7 +144,7 @@ def test_an_identity_that_lacks_the_primary_key_is_refused(rig):
 
 
 def test_generated_columns_do_not_make_the_applications_updates_fail(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres(version=18))
+    rig = new_rig(server=own_postgres(version=18))
     for name, key in (("stored", ""), ("virtual", ""), ("keyed", "PRIMARY KEY")):
         kind = "STORED" if name == "stored" else "VIRTUAL"
         rig.sql(f"CREATE TABLE {name}_t (id int {key}, n int, twice int GENERATED ALWAYS AS (n * 2) {kind})")

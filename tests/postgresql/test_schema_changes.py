@@ -280,7 +280,7 @@ def test_a_time_without_the_key_is_made_up_for_and_its_loss_parks_the_table(rig)
 
 
 def test_a_column_added_by_a_commit_that_is_not_yet_visible_keeps_its_values(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres())
+    rig = new_rig(server=own_postgres())
     rig.sql(TABLES)
     rig.run()
     with commit_held_back(rig, "ALTER TABLE t ADD added int; UPDATE t SET added = 7"):

@@ -19,7 +19,7 @@ def test_the_slot_advances_while_only_other_tables_are_busy(rig):
     rig.sql(TABLE + "CREATE TABLE busy (n int)")
     rig.run(include=["public.t"])
     # No commit at all reaches this database's slot.
-    with rig.postgres.connect() as elsewhere:
+    with rig.server.connect() as elsewhere:
         elsewhere.execute(f"CREATE TABLE {rig.name} AS SELECT generate_series(1, 50000)")
     end = rig.value("SELECT pg_current_wal_lsn()")
     eventually(lambda: rig.slot(f"confirmed_flush_lsn >= '{end}'"), seconds=20)
@@ -64,7 +64,7 @@ def test_a_users_own_slot_and_publication_are_used_and_left_in_place(rig):
 
 
 def test_an_open_transaction_that_blocks_the_slot_is_named_and_outwaited(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres())
+    rig = new_rig(server=own_postgres())
     rig.sql(TABLE)
     blocker = rig.connect()
     blocker.execute("BEGIN; INSERT INTO t VALUES (2, 2)")
@@ -90,29 +90,15 @@ def test_another_server_at_the_connections_address_stops_the_stream(rig, own_pos
         admin.execute(f"CREATE DATABASE {rig.name} OWNER {rig.name}")
     rig.tailrace.call("PATCH", rig.source_path, {"port": other.port, "password": rig.password})
     assert rig.trouble() == {None: "source_replaced"}
-    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.postgres.port, "password": rig.password})
+    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.server.port, "password": rig.password})
     rig.sql("UPDATE t SET n = 2")
     rig.post("resume")
     rig.assert_equal()
 
     rig.tailrace.call("PATCH", rig.source_path, {"port": other.port, "password": rig.password})
     assert rig.tailrace.call("DELETE", rig.path)["error"]["code"] == "source_replaced"
-    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.postgres.port, "password": rig.password})
+    rig.tailrace.call("PATCH", rig.source_path, {"port": rig.server.port, "password": rig.password})
     eventually(lambda: rig.slot("slot_name") is None)
-
-
-def test_a_stream_outlives_a_crash_of_its_source(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres())
-    rig.sql(TABLE + "CREATE TABLE keyless (n int)")
-    rig.run()
-    rig.sql("UPDATE t SET n = 2; INSERT INTO keyless VALUES (1)")
-    rig.wait()
-    rig.postgres.crash()
-    assert rig.until_state("failed")["error"]["code"] == "source_unavailable"
-    rig.postgres.start()
-    rig.reconnect()
-    rig.sql("INSERT INTO t VALUES (2, 2)")
-    rig.assert_equal()
 
 
 @pytest.mark.slow

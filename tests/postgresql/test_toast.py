@@ -71,7 +71,7 @@ def test_a_large_key_that_an_update_leaves_alone_still_finds_its_row(rig):
 
 
 def test_a_look_up_waits_until_its_transaction_is_visible(new_rig, own_postgres):
-    rig = new_rig(postgres=own_postgres())
+    rig = new_rig(server=own_postgres())
     rig.sql(TABLE + f"INSERT INTO t VALUES (1, 0, {BIG})")
     rig.run()
     with commit_held_back(rig, "UPDATE t SET id = 2"):

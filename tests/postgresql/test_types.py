@@ -4,47 +4,16 @@ from random import Random
 
 import pytest
 
-from tests.postgresql.random_values import SETUP, generators
 from tests.support.compare import Unconverted
+from tests.support.postgresql_values import generators, insert
 
 KEY_TYPES = ["bool", "bigint", "numeric(38, 9)", "text", "char(3)", "bytea", "uuid", "mood", "inet", "int[]", "jsonb"]
 KEYS_AS_TEXT = ["float8", "time", "interval", "numeric(90, 40)"]
 
 
-def insert(rig, table, rows):
-    with rig.db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
-
-
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_random_values_of_every_type_arrive_alike_by_both_paths(rig, seed, postgres_version, full_size):
-    random, types, count = Random(seed), generators(postgres_version), 3000 if full_size else 150
-    rig.sql(SETUP)
-    tables = {}
-    for number, first in enumerate(range(0, len(types), 12)):
-        chosen = list(types)[first : first + 12]
-        columns = ", ".join(f"c{place} {name}" for place, name in enumerate(chosen))
-        rig.sql(f"CREATE TABLE t{number} (id int PRIMARY KEY, {columns})")
-        tables[f"t{number}"] = [
-            [None if random.random() < 0.1 else types[name](random) for name in chosen] for _ in range(count)
-        ]
-    for table, rows in tables.items():
-        insert(rig, table, ([key, *row] for key, row in enumerate(rows)))
-    rig.run(backfill={"chunk_rows": count // 2 + 1})
-    for table, rows in tables.items():
-        insert(rig, table, ([key, *row] for key, row in enumerate(rows, count)))
-        # Batches of a row or two take other branches than large ones.
-        for key in random.sample(range(count), 3):
-            rig.sql(f"UPDATE {table} SET id = -1 - id WHERE id = {key}")
-    rig.assert_equal()
-    assert {name: rig.differences(each)[:3] for name, each in rig.verify().items()} == {name: [] for name in tables}
-
-
 @pytest.mark.slow
-def test_random_keys_find_their_rows(rig, postgres_version):
-    random, types = Random(3), generators(postgres_version)
-    rig.sql(SETUP)
+def test_random_keys_find_their_rows(rig):
+    random, types = Random(3), generators(rig)
     names = [*KEY_TYPES, *KEYS_AS_TEXT]
     for number, name in enumerate(names):
         rig.sql(f"CREATE TABLE t{number} (id {name} PRIMARY KEY, n serial, big text DEFAULT repeat('x', 3000))")
@@ -87,7 +56,8 @@ def test_each_type_gets_the_column_that_holds_it_whole(rig):
         "mood": "STRING",
     }
     columns = ", ".join(f"c{place} {name}" for place, name in enumerate(expected))
-    rig.sql(f"{SETUP} CREATE TABLE t ({columns}, id float8 PRIMARY KEY)")
+    generators(rig)
+    rig.sql(f"CREATE TABLE t ({columns}, id float8 PRIMARY KEY)")
     rig.run()
     found = [field.field_type for field in rig.client.get_table(rig.table_id("t")).schema]
     assert found == [*expected.values(), "STRING", "RECORD"]

@@ -97,11 +97,11 @@ class Faults:
         self._rig.tailrace.start()
 
     def restart_source(self):
-        self._rig.postgres.stop()
+        self._rig.server.stop()
         self._start_source()
 
     def crash_source(self):
-        self._rig.postgres.crash()
+        self._rig.server.crash()
         self._start_source()
 
     def cut_source_connections(self):
@@ -144,7 +144,7 @@ class Faults:
         self._write_until(lambda: self._rig.tailrace.has_reached(point))
 
     def _start_source(self):
-        self._rig.postgres.start()
+        self._rig.server.start()
         self._rig.reconnect()
 
     def _write_until(self, holds):

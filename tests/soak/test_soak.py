@@ -26,7 +26,7 @@ def plan(random, source, faults, sizes):
 @pytest.mark.timeout(1500)
 def test_the_copy_ends_equal(new_rig, own_tailrace, own_postgres, own_bigquery, seed, full_size, record_property):
     random, sizes = Random(seed), FULL if full_size else SHORT
-    rig = new_rig(tailrace=own_tailrace(lease_seconds=3), postgres=own_postgres(), bigquery=own_bigquery)
+    rig = new_rig(tailrace=own_tailrace(lease_seconds=3), server=own_postgres(), bigquery=own_bigquery)
     rig.with_stale_reads(random.choice([0, 1]))
     source = Source(rig, random, Random(f"writes {seed}"))
     faults = Faults(rig, source, random)

@@ -5,22 +5,21 @@ import threading
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import quote
 
-import psycopg
 from google.auth.credentials import AnonymousCredentials
 from google.cloud.bigquery import Client
-from psycopg.conninfo import make_conninfo
 
 from tests.support import compare
+from tests.support.application import Application
 from tests.support.waiting import eventually
 
 PROJECT = "local"
 
 
 class Rig:
-    """Its role owns the database and may replicate, and is no superuser."""
+    """What is the same for every source. A subclass makes the database, and talks to it."""
 
-    def __init__(self, postgres, bigquery, tailrace):
-        self.postgres, self.bigquery, self.tailrace = postgres, bigquery, tailrace
+    def __init__(self, server, bigquery, tailrace):
+        self.server, self.bigquery, self.tailrace = server, bigquery, tailrace
         self.name = f"t{secrets.token_hex(5)}"
         self.password = secrets.token_hex(12)
         self.path = f"/streams/{self.name}"
@@ -32,17 +31,11 @@ class Rig:
 
     def __enter__(self):
         self._log_offset = self.tailrace.log_path.stat().st_size
-        with self.postgres.connect() as admin:
-            if admin.info.server_version >= 160000:
-                # Tasks sign in thousands of times a run, and a random password needs no stretching.
-                admin.execute("SET scram_iterations = 1")
-            admin.execute(f"CREATE ROLE {self.name} LOGIN REPLICATION PASSWORD '{self.password}'")
-            admin.execute(f"CREATE DATABASE {self.name} OWNER {self.name}")
+        source = {"host": "127.0.0.1", "port": self.server.port, "username": self.name, **self._create_database()}
         self.reconnect()
-        source = {"host": "127.0.0.1", "port": self.postgres.port, "database": self.name, "username": self.name}
         destination = {"project_id": PROJECT, "emulator": self.bigquery.emulator}
         for body in (
-            {"name": f"{self.name}-source", "type": "postgresql", "password": self.password, **source},
+            {"name": f"{self.name}-source", "password": self.password, **source},
             {"name": f"{self.name}-destination", "type": "bigquery", **destination},
         ):
             self.tailrace.call("POST", "/connections", body)
@@ -70,54 +63,21 @@ class Rig:
                 eventually(lambda: self.tailrace.request("GET", self.path), is_at_rest, seconds=20)
         self.tailrace.request("DELETE", self.path, force=True)
 
-    def _drop_database(self):
-        """At once, since files that have reached the disk take far longer to delete."""
-        slots = f"FROM pg_replication_slots WHERE starts_with(database, '{self.name}')"
-
-        def drop_slots(admin):
-            with suppress(psycopg.errors.ObjectInUse, psycopg.errors.UndefinedObject):
-                admin.execute(f"SELECT pg_terminate_backend(active_pid) {slots}")
-                return admin.execute(f"SELECT pg_drop_replication_slot(slot_name) {slots}")
-
-        # The test may have stopped the server, or left a prepared transaction.
-        with suppress(psycopg.OperationalError), self.postgres.connect() as admin:
-            eventually(lambda: drop_slots(admin))
-            admin.execute("SET statement_timeout = '10s'; SET synchronous_commit = off")
-            admin.execute(f"DROP DATABASE {self.name} WITH (FORCE)")
-
     def log(self):
         return self.tailrace.log_path.read_bytes()[self._log_offset :].decode()
 
     # The source
 
-    @property
-    def conninfo(self):
-        return f"host=127.0.0.1 port={self.postgres.port} dbname={self.name} user={self.name} password={self.password}"
+    def full_name(self, table):
+        return table if "." in table else f"{self.namespace}.{table}"
 
-    def connect(self, **overrides):
-        return self._stack.enter_context(_closing_connection(make_conninfo(self.conninfo, **overrides)))
+    def application(self):
+        return Application(self.connect().execute)
 
-    def reconnect(self):
-        self.db = self.connect()
-        self.admin = self._stack.enter_context(_closing_connection(self.postgres.conninfo(self.name)))
-
-    def sql(self, statements, parameters=None):
-        return self.db.execute(statements, parameters)
-
-    def value(self, query, parameters=None):
-        row = self.admin.execute(query, parameters).fetchone()
-        return row and row[0]
-
-    def slot(self, expression):
-        return self.value(f"SELECT {expression} FROM pg_replication_slots WHERE database = current_database()")
-
-    def until_feedback_after(self, seconds, of="true"):
-        """Waits until the reader's connection has stayed in touch for this long. Returns a fact of its feedback."""
-        query = f"SELECT reply_time > %s + interval '{seconds} s', {of} FROM pg_stat_replication WHERE pid = %s"
-        parameters = [self.value("SELECT now()"), self.slot("active_pid")]
-        feedback = eventually(lambda: self.admin.execute(query, parameters).fetchone(), lambda row: not row or row[0])
-        assert feedback, "the server ended the reader's connection"
-        return feedback[1]
+    def move_to(self, server):
+        self.server = server
+        self.reconnect()
+        self.tailrace.call("PATCH", self.source_path, {"port": server.port, "password": self.password})
 
     @contextmanager
     def traffic(self, *statements, pause=0.005):
@@ -130,7 +90,7 @@ class Rig:
                 while not stop.wait(pause):
                     for statement in statements:
                         connection.execute(statement)
-            except psycopg.Error as error:
+            except Exception as error:
                 failures.append(error)
 
         thread = threading.Thread(target=write)
@@ -223,7 +183,7 @@ class Rig:
         return int(readers[0]["holder"].rpartition(":")[2])
 
     def object_path(self, table):
-        return f"{self.path}/objects/{quote(table if '.' in table else f'public.{table}')}"
+        return f"{self.path}/objects/{quote(self.full_name(table))}"
 
     def objects(self):
         return {item["name"]: item for item in self.tailrace.call("GET", f"{self.path}/objects")["items"]}
@@ -248,16 +208,19 @@ class Rig:
         return found
 
     def history(self, table, *kinds):
-        return [event["code"] for event in self.events(object=f"public.{table}", kind=kinds or ["schema_changed"])]
+        return [event["code"] for event in self.events(object=self.full_name(table), kind=kinds or ["schema_changed"])]
 
     def recover(self, **options):
         return self.tailrace.call("POST", f"{self.path}/recover", options or None)["last_recovery"]
 
     def verify(self, *tables, repair=False, timeout=100):
-        choice = {"repair": repair} | ({"objects": [f"public.{table}" for table in tables]} if tables else {})
+        choice = {"repair": repair} | ({"objects": list(map(self.full_name, tables))} if tables else {})
         found = self.tailrace.call("POST", f"{self.path}/verify", choice, timeout=timeout)["items"]
         assert all(each["finished_at"] for each in found), found
-        return {each["object"].removeprefix("public."): each for each in found}
+        return self._by_table(found)
+
+    def _by_table(self, found):
+        return {each["object"].removeprefix(f"{self.namespace}."): each for each in found}
 
     def differences(self, verification):
         found = self.tailrace.items(f"{self.path}/verifications/{verification['id']}/differences")
@@ -265,8 +228,7 @@ class Rig:
 
     def approvals(self):
         """Those that are pending, by table."""
-        found = self.tailrace.items("/approvals", stream=self.name, state="pending")
-        return {each["object"].removeprefix("public."): each for each in found}
+        return self._by_table(self.tailrace.items("/approvals", stream=self.name, state="pending"))
 
     def decide(self, approval, answer):
         return self.tailrace.call("POST", f"/approvals/{approval['id']}/{answer}")
@@ -316,8 +278,8 @@ class Rig:
 
     def both_sides(self, table, without=(), suffix=""):
         item = self.object(table)
-        with psycopg.connect(self.postgres.conninfo(self.name)) as source:
-            return compare.both_sides(source, self.bigquery.http, item, [*item["exclude_columns"], *without], suffix)
+        copy = compare.Copy(self.bigquery.http, item, suffix)
+        return self._both_sides(copy, item, [*item["exclude_columns"], *without])
 
     def assert_equal(self, *tables, without=(), suffix=""):
         """Waits for the stream, then compares the tables, or all that it copies, row for row."""
@@ -335,12 +297,3 @@ class Rig:
         assert source
         assert not list(source - destination)[:3]
         assert set(destination) == set(source)
-
-
-@contextmanager
-def _closing_connection(conninfo):
-    connection = psycopg.connect(conninfo, autocommit=True)
-    try:
-        yield connection
-    finally:
-        connection.close()

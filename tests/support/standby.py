@@ -6,7 +6,14 @@ from tests.support.waiting import eventually
 
 @contextmanager
 def commit_held_back(rig, statement):
-    """While the block runs, the statement's commit is in the log, and invisible: it waits for an absent standby."""
+    with commits_held_back(rig) as commit:
+        commit(statement)
+        yield
+
+
+@contextmanager
+def commits_held_back(rig):
+    """Until the block ends, what its function commits is in the log, and invisible: it waits for an absent standby."""
 
     def name_standby(name):
         rig.admin.execute(f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
@@ -25,13 +32,15 @@ def commit_held_back(rig, statement):
         eventually(lambda: is_waiting(connection) or not thread.is_alive())
         return thread.is_alive()
 
+    def commit(statement):
+        assert commit_waits(statement)
+
     threads = []
     name_standby("absent")
     try:
         # The setting takes hold a moment after the reload.
         eventually(lambda: commit_waits("SELECT pg_logical_emit_message(true, 'probe', '')"))
-        assert commit_waits(statement)
-        yield
+        yield commit
     finally:
         name_standby("")
         for thread in threads:

@@ -98,7 +98,7 @@ def test_a_stalled_destination_is_reported_as_lag(rig, hook):
 
 
 def test_the_log_of_a_paused_stream_is_reported_as_it_piles_up_and_nears_the_limit(new_rig, own_postgres, cleanup):
-    rig = new_rig(postgres=own_postgres(max_slot_wal_keep_size="128MB", checkpoint_timeout="1h"))
+    rig = new_rig(server=own_postgres(max_slot_wal_keep_size="128MB", checkpoint_timeout="1h"))
     hook = cleanup.enter_context(Hook())
     rig.tailrace.call(
         "POST", "/alert-channels", {"name": rig.name, "url": f"json://{hook.address}", "streams": [rig.name]}

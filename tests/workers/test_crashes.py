@@ -66,7 +66,7 @@ def test_a_restarted_backfill_reads_no_finished_chunk_again(new_rig, own_tailrac
     rig = new_rig(tailrace=own_tailrace())
     rig.sql(TABLES)
     rig.admin.execute(f"ALTER ROLE {rig.name} SET log_statement = 'all'")
-    log_offset = rig.postgres.log_path.stat().st_size
+    log_offset = rig.server.log_path.stat().st_size
     with rig.tailrace.holding("chunk_before_finish", passes=4):
         rig.start(include=["public.t"], backfill={"chunk_rows": 100, "max_tasks": 1})
         rig.tailrace.reached("chunk_before_finish")
@@ -74,7 +74,7 @@ def test_a_restarted_backfill_reads_no_finished_chunk_again(new_rig, own_tailrac
     rig.tailrace.start()
     rig.assert_equal()
     assert [chunk["attempts"] for chunk in rig.chunks("t")] == [1, 1, 1, 1, 2, 1, 1, 1, 1, 1]
-    assert rig.postgres.log_path.read_bytes()[log_offset:].count(b"COPY (SELECT") == 11
+    assert rig.server.log_path.read_bytes()[log_offset:].count(b"COPY (SELECT") == 11
     assert (rig.object("t")["backfill"]["rows_done"], rig.table_stats("t")["rows"]) == (1000, 1100)
 
 

@@ -64,7 +64,7 @@ def test_each_task_makes_its_own_clients_after_the_fork(rig):
     server = rig.tailrace.processes()[0]
     for process in (server, *server.children()):
         peers = {connection.raddr.port for connection in process.net_connections() if connection.raddr}
-        assert not peers & {rig.postgres.port, rig.bigquery.port, rig.bigquery.grpc_port}
+        assert not peers & {rig.server.port, rig.bigquery.port, rig.bigquery.grpc_port}
 
 
 def test_short_jobs_do_not_wait_behind_endless_tasks(new_rig, own_tailrace):

@@ -8,8 +8,8 @@ import pytest
 
 def load(rig, public_data):
     script = gzip.decompress((public_data / "pagila" / "pagila.sql.gz").read_bytes())
-    psql = [rig.postgres.programs / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]
-    subprocess.run([*psql, rig.postgres.conninfo(rig.name)], input=script, check=True, stdout=subprocess.DEVNULL)
+    psql = [rig.server.programs / "psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1"]
+    subprocess.run([*psql, rig.server.conninfo(rig.name)], input=script, check=True, stdout=subprocess.DEVNULL)
     for (table,) in rig.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall():
         rig.admin.execute(f"ALTER TABLE {table} OWNER TO {rig.name}")
 

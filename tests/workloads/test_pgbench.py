@@ -22,7 +22,7 @@ def thinning(full_size):
 
 def initialize(rig, scale, thinning=1):
     """pgbench makes no fewer than 100,000 accounts. Of every `thinning`, one is kept."""
-    command = [rig.postgres.programs / "pgbench", "--initialize", f"--scale={scale}", "--quiet", rig.conninfo]
+    command = [rig.server.programs / "pgbench", "--initialize", f"--scale={scale}", "--quiet", rig.conninfo]
     subprocess.run(command, check=True, capture_output=True)
     if thinning > 1:
         rig.sql(f"DELETE FROM pgbench_accounts WHERE aid % {thinning} > 0; ANALYZE pgbench_accounts")
@@ -30,7 +30,7 @@ def initialize(rig, scale, thinning=1):
 
 @contextmanager
 def writing(rig, rate):
-    command = [rig.postgres.programs / "pgbench", "-n", "--client=2", "--time=3600", f"--rate={rate}", rig.conninfo]
+    command = [rig.server.programs / "pgbench", "-n", "--client=2", "--time=3600", f"--rate={rate}", rig.conninfo]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as pgbench:
         try:
             eventually(lambda: rig.value("SELECT count(*) FROM pgbench_history"))

@@ -32,7 +32,7 @@ _KEEP_LONGER = "To keep it from happening again, have the server keep its binlog
 
 
 def bad_position(message: str, fix: str) -> NeedsPersonError:
-    return NeedsPersonError(Problem(code="bad_position", message=message, fix=fix))
+    return NeedsPersonError(Problem(code="position_unavailable", message=message, fix=fix))
 
 
 def file_created(pool: Pool, file: str) -> int:

@@ -1,9 +1,10 @@
 """For each PostgreSQL type, a function from a random generator to the text of a value, often an extreme one."""
 
-import json
 import struct
 
-SETUP = """
+from tests.support.generating import between, decimal, digits, hexadecimal, integer, json_text, one_of, pattern, text
+
+_SETUP = """
 CREATE TYPE mood AS ENUM ('sad', 'NULL', '', 'a "quoted", {braced} one');
 CREATE TYPE pair AS (n int, label text);
 CREATE DOMAIN price AS numeric(8, 2);
@@ -11,55 +12,6 @@ CREATE DOMAIN dear_price AS price;
 CREATE DOMAIN numbers AS int[];
 CREATE DOMAIN moment AS timestamptz;
 """
-_CHARACTERS = [
-    *"aZ09 ,;\"'\\{}[]()\n\r\t.%",
-    "NULL",
-    "\\N",
-    "\\.",
-    "\ufeff",
-    "\x01",
-    "\x7f",
-    "é",
-    "日本",
-    "🦆",
-    "\u2028",
-]
-
-
-def one_of(*choices):
-    """Each is a text or a generator."""
-
-    def generate(random):
-        choice = random.choice(choices)
-        return choice if isinstance(choice, str) else choice(random)
-
-    return generate
-
-
-def pattern(template, *parts):
-    return lambda random: template.format(*(part(random) for part in parts))
-
-
-def between(low, high):
-    return lambda random: random.randint(low, high)
-
-
-def integer(bits, signed=True):
-    low, high = (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
-    return one_of("0", str(low), str(high), lambda random: str(random.randint(low, high) >> random.randrange(bits)))
-
-
-def digits(most, alphabet="0123456789", least=0):
-    return lambda random: "".join(random.choices(alphabet, k=random.randint(least, most)))
-
-
-def hexadecimal(count):
-    return digits(count, "0123456789abcdef", count)
-
-
-def decimal(whole, fraction):
-    number = pattern("{}0{}.{}", one_of("", "-"), digits(whole), digits(fraction))
-    return one_of("0", f"-0{'9' * whole}.{'9' * fraction}", number, number, number)
 
 
 def floating(code):
@@ -69,26 +21,8 @@ def floating(code):
     return one_of("0", "-0", "NaN", "Infinity", "-Infinity", "1e-45", "0.1", "1e16", any_bits, any_bits, any_bits)
 
 
-def text(random):
-    return "".join(random.choices(_CHARACTERS, k=random.choice([0, 1, 1, 2, 5, 60])))
-
-
 def quoted(value):
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def json_text(random, depth=0):
-    kind = random.randrange(6 if depth < 3 else 4)
-    if kind == 0:
-        return random.choice(["null", "true", "false", "67.174118", "1e400", "1.0", "-0.0", "9007199254740993"])
-    if kind == 1:
-        return random.choice([integer(66)(random), f"{random.randint(0, 99)}.{digits(20, least=1)(random)}"])
-    if kind in (2, 3):
-        return json.dumps(text(random), ensure_ascii=kind == 2)
-    items = [json_text(random, depth + 1) for _ in range(random.randrange(4))]
-    if kind == 4:
-        return f"[{', '.join(items)}]"
-    return "{" + ",".join(f'"{random.choice("abcdefgh")}" : {item}' for item in items) + "}"
 
 
 def array(element, delimiter=","):
@@ -202,9 +136,18 @@ _SINCE_15 = {"numeric(3, -2)": decimal(4, 0), "numeric(2, 5)": pattern("0.000{}"
 _SINCE_17 = {"interval(3)": one_of("infinity", "-infinity", _interval)}
 
 
-def generators(version):
+def generators(rig):
+    """Makes the types that the server lacks."""
+    rig.sql(_SETUP)
+    version = rig.server.version
     scalars = dict(SCALARS)
     for since, more in ((14, _SINCE_14), (15, _SINCE_15), (17, _SINCE_17)):
         scalars |= more if version >= since else {}
     arrays = {f"{name}[]": array(generate, ";" if name == "box" else ",") for name, generate in scalars.items()}
     return scalars | arrays | {"numbers": array(integer(32))}
+
+
+def insert(rig, table, rows):
+    with rig.db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)

@@ -1,0 +1,25 @@
+"""Every source passes these tests. They know it only by its rig, and by the `Application` that the rig gives."""
+
+import pytest
+
+
+@pytest.fixture(params=["postgres", "mysql", "mariadb"])
+def source(request):
+    """The name of its server's fixture."""
+    return request.param
+
+
+@pytest.fixture
+def rig(request, new_rig, source):
+    return new_rig(server=request.getfixturevalue(source))
+
+
+@pytest.fixture
+def own_rig(request, new_rig, source):
+    """On a server that the test may harm."""
+    return new_rig(server=request.getfixturevalue(f"own_{source}")())
+
+
+@pytest.fixture
+def app(rig):
+    return rig.application()

@@ -1,0 +1,74 @@
+"""Restarts, gaps, truncates and DDL."""
+
+from tests.support.drift import plant
+
+
+def test_a_stream_outlives_a_crash_of_its_source(own_rig):
+    rig, app = own_rig, own_rig.application()
+    app.create("t", 9)
+    app.create("keyless", key=None)
+    rig.run()
+    app.update("t", 1, n=20)
+    app.insert("keyless", 1)
+    rig.wait()
+    rig.server.crash()
+    assert rig.until_state("failed")["error"]["code"] == "source_unavailable"
+    rig.server.start()
+    rig.reconnect()
+    rig.application().insert("t", 10)
+    rig.assert_equal()
+    assert rig.stream()["totals"]["rows_backfilled"] == 9
+
+
+def test_a_gap_in_the_log_stops_the_stream_until_it_is_recovered(own_rig):
+    rig, app = own_rig, own_rig.application()
+    app.create("t", 9)
+    rig.run()
+    with rig.paused():
+        app.delete("t", 1)
+        code = rig.lose_log()
+    assert (rig.trouble(), rig.stream()["state"]) == ({None: code}, "failed_permanently")
+    refusal = rig.tailrace.refusal("POST", f"{rig.path}/recover", {"start": "checkpoint"})
+    assert refusal["code"] == "position_unavailable"
+    rig.recover()
+    app.update("t", 2, n=20)
+    rig.assert_equal()
+
+
+def test_a_truncate_leaves_only_the_rows_that_follow_it(rig, app):
+    app.create("t", 20)
+    rig.run()
+    with rig.paused():
+        app.insert("t", 21, 22)
+        app.truncate("t")
+        app.insert("t", 1, 22)
+    rig.assert_equal()
+    assert rig.stream()["totals"]["rows_backfilled"] == 20
+
+
+def test_tables_and_columns_come_and_go_while_the_reader_lags(rig, app):
+    for table in ("widened", "filled", "narrowed", "dropped"):
+        app.create(table, 3)
+    rig.run()
+    with rig.paused():
+        for table in ("widened", "filled", "narrowed", "dropped"):
+            app.update(table, 1, n=10)
+        app.add_column("widened", "c")
+        app.update("widened", 2, c=5)
+        app.add_column("filled", "c", default=11)
+        app.drop_column("narrowed", "n")
+        app.update("narrowed", 2, id=20)
+        app.drop("dropped")
+        app.create("new", 2)
+    rig.assert_equal()
+    assert rig.warnings() == {rig.full_name("dropped"): ["table_gone"]}
+    assert [bool(rig.history(table, "healing")) for table in ("widened", "filled", "narrowed")] == [False, True, False]
+    assert rig.rows("id, n", "dropped") == [(1, 10), (2, 2), (3, 3)]
+
+
+def test_verify_names_each_row_that_differs_and_repairs_it(rig, app):
+    app.create("t", 9)
+    rig.run()
+    plant(rig, "t", upserts=[{"id": 1, "n": 0}, {"id": 50, "n": 0}], deletes=[{"id": 2}])
+    assert rig.differences(rig.verify(repair=True)["t"]) == [("changed", "1", "n"), ("extra", "50"), ("missing", "2")]
+    rig.assert_equal()
