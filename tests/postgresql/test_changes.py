@@ -1,6 +1,5 @@
 """Changes from the log, in the shapes that most often go wrong."""
 
-
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int);"
 
 

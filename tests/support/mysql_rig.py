@@ -2,6 +2,7 @@ import threading
 from contextlib import closing, contextmanager, suppress
 
 import pymysql
+import pytest
 
 from tests.support import mysql_rows, mysql_values
 from tests.support.application import Application
@@ -50,6 +51,10 @@ class MysqlRig(Rig):
         found = self.value("SELECT VERSION()").partition("-")[0]
         return not self.is_mariadb and tuple(map(int, found.split("."))) >= least
 
+    def needs_mysql(self, *least):
+        if not (self.is_mariadb or self.is_mysql(*least)):
+            pytest.skip(f"MySQL has this from {'.'.join(map(str, least))} on")
+
     def _create_database(self):
         with closing(Session(self.server)) as admin:
             admin.execute(f"""
@@ -82,6 +87,17 @@ class MysqlRig(Rig):
         number = " + ".join(f"{10**place} * d{place}.d" for place in places)
         tables = ", ".join(f"({digits}) d{place}" for place in places)
         return f"(SELECT {first} + {number} AS n FROM {tables} WHERE {first} + {number} <= {last}) series"
+
+    def table(self, name="t", rows=9, options=""):
+        """With the key `id`, and the columns `n` and `note`."""
+        self.sql(f"CREATE TABLE {name} (id int PRIMARY KEY, n int, note varchar(200)) {options}")
+        self.fill(name, 1, rows)
+
+    def fill(self, table, first, last):
+        self.sql(f"INSERT INTO {table} (id, n, note) SELECT n, n, CONCAT('note ', n) FROM {self.series(first, last)}")
+
+    def backfilled(self):
+        return self.stream()["totals"]["rows_backfilled"]
 
     def log_end(self):
         return self.sql("SHOW BINARY LOG STATUS" if self.is_mysql(8, 2) else "SHOW MASTER STATUS")[0][:2]
