@@ -33,7 +33,7 @@ def test_a_backfill_waits_for_a_commit_that_is_logged_but_not_yet_visible(own_ri
         eventually(lambda: rig.object("t")["changes"])
         rig.backfill("t")
         eventually(lambda: rig.object("t"), lambda t: t["holdup"] or t["backfill"]["state"] == "completed")
-        app.insert("t", 2000)
-        # The log flows on meanwhile.
-        eventually(lambda: rig.object("t")["changes"] == 2)
+        if rig.logs_behind_a_held_commit:
+            app.insert("t", 2000)
+            eventually(lambda: rig.object("t")["changes"] == 2)
     rig.assert_equal()

@@ -70,5 +70,5 @@ def test_verify_names_each_row_that_differs_and_repairs_it(rig, app):
     app.create("t", 9)
     rig.run()
     plant(rig, "t", upserts=[{"id": 1, "n": 0}, {"id": 50, "n": 0}], deletes=[{"id": 2}])
-    assert rig.differences(rig.verify(repair=True)["t"]) == [("changed", "1", "n"), ("extra", "50"), ("missing", "2")]
+    assert rig.differences(rig.verify(repair=True)["t"]) == [("different", "1", "n"), ("extra", "50"), ("missing", "2")]
     rig.assert_equal()

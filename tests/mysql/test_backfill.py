@@ -19,6 +19,14 @@ def test_chunks_of_a_key_that_ignores_case_cover_each_row_once(rig):
     assert [chunk["rows"] for chunk in rig.chunks("t")] == [2] * 5 + [1]
 
 
+def test_a_key_of_many_digits_bounds_its_chunk_exactly(rig):
+    rig.sql("CREATE TABLE t (id double PRIMARY KEY)")
+    rig.sql("INSERT INTO t VALUES (-1.6542375874868509e-127), (4.4440921207729223e-128), (1.0000000000000002e300)")
+    rig.run(backfill={"chunk_rows": 1})
+    rig.assert_equal()
+    assert [chunk["rows"] for chunk in rig.chunks("t")] == [1, 1, 1]
+
+
 @pytest.mark.slow
 def test_keys_of_any_type_are_chunked_and_looked_up(rig, full_size):
     random, types = Random(1), rig.values.generators(rig)

@@ -13,7 +13,8 @@ def family(rig):
     rig.sql("""
         CREATE TABLE child (id int PRIMARY KEY, parent int,
             FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE);
-        CREATE TABLE grandchild (id int PRIMARY KEY, child int, FOREIGN KEY (child) REFERENCES child (id) ON DELETE SET NULL);
+        CREATE TABLE grandchild (id int PRIMARY KEY, child int,
+            FOREIGN KEY (child) REFERENCES child (id) ON DELETE SET NULL);
         INSERT INTO child SELECT id, id FROM parent; INSERT INTO grandchild SELECT id, id FROM child""")
     return rig
 

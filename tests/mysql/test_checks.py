@@ -80,7 +80,8 @@ def test_tables_that_the_log_cannot_follow_are_left_out_with_the_reason(own_rig)
     rig.sql(f"""
         CREATE TABLE merged (id int PRIMARY KEY, n int, note varchar(200)) ENGINE = MERGE UNION = (part);
         CREATE TABLE old (id int PRIMARY KEY, at datetime(3));
-        CREATE DATABASE unlogged; CREATE TABLE unlogged.u (id int PRIMARY KEY); GRANT SELECT ON unlogged.* TO {rig.name}""")
+        CREATE DATABASE unlogged; CREATE TABLE unlogged.u (id int PRIMARY KEY);
+        GRANT SELECT ON unlogged.* TO {rig.name}""")
     rig.create()
     found = {
         each["object"].partition(".")[2]: each["code"] for each in rig.post("validate")["problems"] if each["object"]

@@ -47,6 +47,10 @@ class MysqlRig(Rig):
     def is_mariadb(self):
         return self.server.is_mariadb
 
+    @property
+    def logs_behind_a_held_commit(self):
+        return not self.is_mariadb
+
     def is_mysql(self, *least):
         found = self.value("SELECT VERSION()").partition("-")[0]
         return not self.is_mariadb and tuple(map(int, found.split("."))) >= least

@@ -28,12 +28,15 @@ def both_sides(source, copy, item, without, *, has_axes):
     for name, kind, charset in columns:
         kind = "geometry" if kind.removeprefix("multi") in _SHAPES else kind
         expression, read = _reader(kind, copy.type_of(name), charset, has_axes=has_axes)
-        expressions.append(f"CONVERT({expression.replace('{}', _quoted(name))} USING utf8mb4)")
+        # Converted, a long float would lose its last digits.
+        converted = expression if kind in ("float", "double") else f"CONVERT({expression} USING utf8mb4)"
+        expressions.append(converted.replace("{}", _quoted(name)))
         readers.append(read)
         if kind in ("float", "double", "geometry"):
             as_text[name] = _shape if kind == "geometry" else FROM_TEXT["FLOAT"]
     found = source.execute(f"SELECT {', '.join(expressions)} FROM {_quoted(database)}.{_quoted(table)}")
-    rows = Counter(tuple(map(expected, readers, row)) for row in found)
+    texts = ([repr(value) if isinstance(value, float) else value for value in row] for row in found)
+    rows = Counter(tuple(map(expected, readers, row)) for row in texts)
     return rows, copy.rows([name for name, *_ in columns], as_text)
 
 
@@ -65,7 +68,7 @@ def _vector(in_hex):
 
 def _shape(text):
     """Servers differ in how they spell numbers, an empty collection, and the points of a MULTIPOINT."""
-    text = _NUMBER.sub(lambda number: repr(float(number[0])), text.replace("()", " EMPTY"))
+    text = _NUMBER.sub(lambda number: repr(float(number[0]) + 0), text.replace("()", " EMPTY"))
     return re.sub(r"(?<=[(,])\(([^(),]+)\)", r"\1", text)
 
 

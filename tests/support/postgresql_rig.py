@@ -14,6 +14,7 @@ class PostgresRig(Rig):
     """Its role owns the database and may replicate, and is no superuser."""
 
     namespace = "public"
+    logs_behind_a_held_commit = True
     position_field = "lsn"
     values = postgresql_values
 

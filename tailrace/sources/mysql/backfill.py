@@ -140,15 +140,14 @@ class Reads:
         return f"({' OR '.join([*choices, ' AND '.join(equal)] if backwards else choices)})"
 
     def _key_at(self, index: UniqueKey, where: str, *, backwards: bool, offset: int) -> list[str] | None:
-        parts = (f"{quoted(each.name)} + 0" if each.type.labels else selected(each) for each in self._key)
         order = (
             quoted(c.name) + " DESC" * (p.descends != backwards) for c, p in zip(self._key, index.parts, strict=True)
         )
         rows = self._connection.rows(
-            f"SELECT {', '.join(f'HEX(CONCAT({part}))' for part in parts)} FROM {quoted(*self._name)} {where} "
+            f"SELECT {', '.join(map(_as_bound, self._key))} FROM {quoted(*self._name)} {where} "
             f"ORDER BY {', '.join(order)} LIMIT 1 OFFSET {offset}"
         )
-        return list(rows[0]) if rows else None
+        return [part if isinstance(part, str) else repr(part).encode().hex() for part in rows[0]] if rows else None
 
 
 def give_way(connection: Connection, name: Name) -> None:
@@ -169,6 +168,13 @@ def _has_columns(live: Shape, known: Shape, numbers: set[int]) -> bool:
     wanted = [column for column in known.columns if column.number in numbers]
     names = {column.name for column in wanted}
     return Shape(columns=tuple(wanted)).reads_like(Shape(columns=tuple(c for c in live.columns if c.name in names)))
+
+
+def _as_bound(column: ShapeColumn) -> str:
+    # Made into text by the server, a long float loses its last digits.
+    if column.type.family in ("float", "double"):
+        return selected(column)
+    return f"HEX(CONCAT({f'{quoted(column.name)} + 0' if column.type.labels else selected(column)}))"
 
 
 def _compared(column: ShapeColumn, operator: str, raw: bytes) -> str:

@@ -87,10 +87,14 @@ def _request(connection: Connection, start: Start, server_id: int) -> None:
     if server_id:
         # MySQL ends an earlier reader with the same one, such as ours on a link that has died.
         connection.rows("SET @slave_uuid = %s, @replica_uuid = %s", [str(uuid5(NAMESPACE_OID, str(server_id)))] * 2)
+    if isinstance(start, str) and connection.flavor.is_mariadb:
+        # The library's own request has a byte too many, for which the server resets the link and loses its last words.
+        connection.rows("SET @slave_connect_state = %s, @slave_gtid_strict_mode = 1", [start])
+        start = "", 4
     if isinstance(start, tuple):
         where = {"log_file": start[0], "log_pos": start[1], "resume_stream": True}
-    elif connection.flavor.is_mariadb or (start and not MysqlGtids(start).has_tags):
-        where = {"auto_position": start, "is_mariadb": connection.flavor.is_mariadb}
+    elif start and not MysqlGtids(start).has_tags:
+        where = {"auto_position": start}
     else:
         # The library cannot send a set that is empty or has tags.
         encoded = MysqlGtids(start).encoded()
