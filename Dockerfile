@@ -1,4 +1,5 @@
-FROM python:3.12-slim AS build
+# This one has a C compiler, for the loops that decode MySQL's log.
+FROM python:3.12 AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .

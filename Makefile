@@ -14,8 +14,9 @@ export NO_GCE_CHECK := true
 
 .PHONY: demo test test-slow lint acceptance soak guards bench screenshots install chromium
 
+SOURCE = postgresql
 demo: install
-	$(BIN)/tailrace demo $(ARGS)
+	$(BIN)/tailrace demo --source $(SOURCE) $(ARGS)
 
 test: install chromium
 	$(NPM) test
@@ -52,6 +53,7 @@ guards: install chromium
 
 bench: install chromium
 	$(BIN)/python -m benchmarks.pipeline $(ARGS)
+	$(BIN)/python -m benchmarks.mysql $(ARGS)
 	$(BIN)/python -m benchmarks.verify
 	$(BIN)/python -m benchmarks.objects_page
 	$(BIN)/python -m benchmarks.console

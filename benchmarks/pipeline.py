@@ -8,91 +8,54 @@ The exit status is 1 if a target is missed.
 import argparse
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from benchmarks import ceilings, orders
-from benchmarks.peaks import PeakMemory
+from benchmarks.measuring import MEMORY_TARGET_MB, Result, TimedStream
 from benchmarks.sink import Sink, running_sink
 from tailrace.demo.processes import BigQueryService, TailraceService
 from tailrace.sandbox.postgresql import PostgresServer
 
-BACKFILL_TARGET, LOG_TARGET, MAPPED_TARGET, MEMORY_TARGET_MB = 0.5, 0.6, 0.8, 400
-
-
-@dataclass(frozen=True)
-class Result:
-    rate: float
-    ceilings: list[float]
-    """Of the plain client, then of the paced one."""
-    start_seconds: float
-    megabytes: float
+BACKFILL_TARGET, LOG_TARGET, MAPPED_TARGET = 0.5, 0.6, 0.8
 
 
 class Bench:
+    """A result's ceilings are the plain client's, and then the paced one's."""
+
     def __init__(self, postgres: PostgresServer, bigquery: BigQueryService, sink: Sink, tailrace: TailraceService):
         self._conninfo = postgres.conninfo()
         self._source = postgres.connect()
-        self._sink, self._tailrace = sink, tailrace
-        source = {"host": "127.0.0.1", "port": postgres.port, "database": "postgres", "username": "postgres"}
-        # The local BigQuery only keeps the table's definition.
-        destination = {"project_id": "local", "emulator": bigquery.emulator | {"grpc": sink.address}}
-        self._post("/connections", name="source", type="postgresql", password=postgres.password, **source)
-        self._post("/connections", name="sink", type="bigquery", mask_key="0123456789abcdef", **destination)
+        source = {"type": "postgresql", "host": "127.0.0.1", "port": postgres.port, "database": "postgres"}
+        source |= {"username": "postgres", "password": postgres.password}
+        self._stream = TimedStream(source, bigquery, sink, tailrace)
 
     def backfill(self, rows: int, mapping: dict) -> Result:
-        self._tailrace.http.delete("/api/v1/streams/orders")
+        self._stream.delete()
         self._sql("DROP TABLE IF EXISTS orders", orders.TABLE, orders.insert(1, rows), "VACUUM ANALYZE orders")
-        settings = {"target": {"dataset": "shop"}, "tables": {"public.orders": mapping}}
-        self._post("/streams", name="orders", source="source", destination="sink", **settings)
+        self._stream.create(tables={"public.orders": mapping})
         [written] = self._source.execute(f"SELECT count(*) FROM orders WHERE {mapping.get('filter', True)}").fetchone()
         rates = [rows / ceilings.copy_seconds(self._conninfo, rows, paced=paced) for paced in (False, True)]
-        return self._measure("start", written, rates)
+        return self._stream.measure("start", written, rates)
 
     def log(self, first_new: int, changes: int) -> Result:
         self._write_while_paused(orders.backlog(first_new, changes))
         commits = changes // orders.CHANGES_PER_TRANSACTION
         rates = [changes / ceilings.log_seconds(self._conninfo, commits, paced=paced) for paced in (False, True)]
-        return self._measure("resume", changes, rates)
+        return self._stream.measure("resume", changes, rates)
 
     def one_transaction(self, first_new: int, rows: int) -> Result:
         self._write_while_paused(orders.insert(first_new, rows))
-        return self._measure("resume", rows, [])
+        return self._stream.measure("resume", rows, [])
 
     def _write_while_paused(self, statement: str) -> None:
-        self._post("/streams/orders/pause")
-        _until(lambda: self._tailrace.http.get("/api/v1/streams/orders").json()["state"] == "paused")
+        self._stream.pause()
         self._sql(statement)
-
-    def _measure(self, action: str, rows: int, ceiling_rates: list[float]) -> Result:
-        with PeakMemory(self._tailrace.pid) as peak:
-            asked = time.perf_counter()
-            self._post(f"/streams/orders/{action}")
-            early = self._sink.take_count()
-            running = time.perf_counter()
-            self._post("/streams/orders/wait?timeout=500")
-            done = time.perf_counter()
-        if (received := early + self._sink.take_count()) != rows:
-            raise RuntimeError(f"The sink received {received:,} rows, not {rows:,}.")
-        return Result((rows - early) / (done - running), ceiling_rates, running - asked, peak.megabytes)
 
     def _sql(self, *statements: str) -> None:
         for statement in (*statements, "CHECKPOINT"):
             self._source.execute(statement)
-
-    def _post(self, path: str, **body: object) -> None:
-        response = self._tailrace.http.post(f"/api/v1{path}", json=body or None)
-        if response.is_error:
-            raise RuntimeError(response.text)
-
-
-def _until(condition: Callable[[], bool]) -> None:
-    while not condition():
-        time.sleep(0.05)
 
 
 def report(name: str, results: list[Result], target: float | None) -> bool:

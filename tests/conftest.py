@@ -54,7 +54,7 @@ def pytest_generate_tests(metafunc):
 def pytest_terminal_summary(terminalreporter):
     runs = [dict(report.user_properties).get("soak") for report in terminalreporter.stats.get("passed", ())]
     if runs := list(filter(None, runs)):
-        terminalreporter.section(f"soak: {len(runs)} seeds ended equal")
+        terminalreporter.section(f"soak: {len(runs)} runs ended equal")
         for kind, times in sorted(sum(map(Counter, runs), Counter()).items()):
             terminalreporter.line(f"{times:5} {kind}")
 

@@ -1,7 +1,7 @@
 """`tailrace demo` and `tailrace demo-shop`."""
 
 import signal
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,8 +20,11 @@ def demo(
     seconds: Annotated[
         float | None, typer.Option(min=0, help="Stop this long after the backfill.", show_default="at Ctrl-C")
     ] = None,
+    source: Annotated[
+        Literal["postgresql", "mysql", "mariadb"], typer.Option(help="The shop's server.")
+    ] = "postgresql",
 ) -> None:
-    """Replicate a generated shop from PostgreSQL into the local BigQuery, all on this machine."""
+    """Replicate a generated shop into the local BigQuery, all on this machine."""
     require_sandbox("demo")
     from tailrace.demo.run import run_demo
     from tailrace.sandbox.errors import StartError
@@ -33,13 +36,15 @@ def demo(
     _stop_on_signals()
     try:
         with failing_plainly():
-            run_demo(port or (_USUAL_PORT if is_free(_USUAL_PORT) else free_port()), orders, seconds)
+            run_demo(port or (_USUAL_PORT if is_free(_USUAL_PORT) else free_port()), orders, seconds, source)
     except StartError as error:
         fail(str(error))
 
 
 def demo_shop(
-    source: Annotated[str, typer.Option(envvar="TAILRACE_DEMO_SOURCE", help="The URL of an empty database.")],
+    source: Annotated[
+        str, typer.Option(envvar="TAILRACE_DEMO_SOURCE", help="The URL of an empty PostgreSQL database.")
+    ],
     rest: Annotated[str, typer.Option(help="host:port of the local BigQuery's REST API.")],
     grpc: Annotated[str, typer.Option(help="host:port of its Storage Write API.")],
     orders: Orders = 200_000,

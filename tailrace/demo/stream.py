@@ -6,6 +6,7 @@ import httpx
 
 from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.schema import Json
+from tailrace.demo.shop import Shop
 
 PROJECT = "local"
 USER = "demo"
@@ -18,16 +19,16 @@ class DemoStream:
         self._http = http
         self._url = url
 
-    def start(self, source: Json, emulator: Json) -> None:
+    def start(self, shop: Shop, emulator: Json) -> None:
         connections = [
-            {"name": "shop", "type": "postgresql", **source},
+            {"name": "shop", **shop.connection},
             {"name": "warehouse", "type": "bigquery", "project_id": PROJECT, "emulator": emulator},
         ]
         stream = {
             "name": NAME,
             "source": "shop",
             "destination": "warehouse",
-            "include": ["public.*"],
+            "include": [shop.pattern],
             "target": {"dataset": "shop", "table": "{table}"},
             "backfill": {"chunk_rows": 20_000},
         }

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tailrace.demo import shop
+from tailrace.demo.postgresql_shop import PostgresShop
 from tailrace.sandbox.ports import free_port
 from tests.support.console import PASSWORD, drop_slot
 from tests.support.drift import plant
@@ -74,10 +74,12 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_tablet(new_rig, own_tai
     rig = new_rig(tailrace=tailrace)
     for end in ("source", "destination"):
         tailrace.call("DELETE", f"/connections/{rig.name}-{end}")
-    shop.stock(rig.conninfo, 30_000)
+    place = {"host": "127.0.0.1", "port": rig.server.port, "database": rig.name}
+    shop = PostgresShop({**place, "username": rig.name, "password": rig.password})
+    shop.stock(30_000)
     rig.sql(ODD_TABLES)
     walk_wizards(console, inspect, rig)
-    with shop.traffic(rig.conninfo):
+    with shop.traffic():
         walk_stream(console, inspect, rig)
     if full_size:
         walk_healing(console, inspect, new_rig(tailrace=tailrace))

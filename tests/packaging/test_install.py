@@ -46,9 +46,9 @@ def build_wheel(checkout, **options):
     return run(sys.executable, "-m", "build", "--no-isolation", "--outdir", checkout.parent, cwd=checkout, **options)
 
 
-def assert_demo_runs(tailrace, cwd):
+def assert_demo_runs(tailrace, cwd, source="PostgreSQL"):
     port = free_port()
-    command = [tailrace, "demo", f"--port={port}", "--orders=2000"]
+    command = [tailrace, "demo", f"--port={port}", "--orders=2000", f"--source={source.lower()}"]
     with subprocess.Popen(command, cwd=cwd, text=True, stdout=subprocess.PIPE) as demo:
         try:
             output = ""
@@ -68,12 +68,13 @@ def assert_demo_runs(tailrace, cwd):
         output += demo.stdout.read()
     assert demo.returncode == 0
     assert "Backfill: " in output and f"Tailrace is at http://127.0.0.1:{port}" in output
-    assert re.search(r"orders: ([\d,]+) rows in PostgreSQL, \1 in BigQuery", output)
+    assert re.search(rf"orders: ([\d,]+) rows in {source}, \1 in BigQuery", output)
     assert not any(map(is_alive, started)) and not Path(token_file).parent.exists()
 
 
-def test_the_demo_shows_progress_then_lag_and_leaves_nothing_behind(tmp_path):
-    assert_demo_runs(Path(sys.executable).with_name("tailrace"), tmp_path)
+@pytest.mark.parametrize("source", ["PostgreSQL", "MySQL", pytest.param("MariaDB", marks=pytest.mark.slow)])
+def test_the_demo_shows_progress_then_lag_and_leaves_nothing_behind(tmp_path, source):
+    assert_demo_runs(Path(sys.executable).with_name("tailrace"), tmp_path, source)
 
 
 def test_the_wheel_holds_the_linked_packages_and_nothing_but_tailrace(checkout):
@@ -85,6 +86,7 @@ def test_the_wheel_holds_the_linked_packages_and_nothing_but_tailrace(checkout):
     assert {f"tailrace/{name}/__init__.py" for name in LINKED} <= set(names)
     built = {f"tailrace/{path.relative_to(ROOT)}" for path in (ROOT / "api/static").rglob("*.*")}
     assert "tailrace/api/static/index.html" in built and built <= set(names)
+    assert len([name for name in names if name.endswith(".so")]) == len(list(ROOT.glob("tailrace/**/*.pxd"))) > 0
 
 
 def test_a_build_fails_if_a_link_was_checked_out_as_a_file(checkout):
@@ -101,7 +103,8 @@ def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_
         pytest.skip("installs every dependency afresh, so it is left to `make acceptance`")
     if origin == "wheel":
         shutil.rmtree(checkout / "api/static")
-        assert (built := build_wheel(checkout, env=without_node(tmp_path / "programs"))).returncode == 0, built.stdout
+        bare = without_node(tmp_path / "programs") | {"CC": "no-such-compiler"}
+        assert (built := build_wheel(checkout, env=bare)).returncode == 0, built.stdout
         requirement = f"{next(tmp_path.glob('*.whl'))}[sandbox]"
     else:
         requirement = f"tailrace[sandbox] @ git+file://localhost{ROOT}"
@@ -109,4 +112,5 @@ def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     result = run(tmp_path / "venv/bin/pip", "install", requirement, cwd=tmp_path)
     assert result.returncode == 0, result.stdout
-    assert_demo_runs(tmp_path / "venv/bin/tailrace", tmp_path)
+    for source in ("PostgreSQL", "MySQL"):
+        assert_demo_runs(tmp_path / "venv/bin/tailrace", tmp_path, source)

@@ -23,7 +23,6 @@ _BACKFILL_POINTS = (
     "chunk_before_finish",
     "chunk_after_finish",
 )
-_SESSIONS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'tailrace%'"
 
 
 class Faults:
@@ -41,7 +40,7 @@ class Faults:
             self.restart_source,
             self.crash_source,
             self.cut_source_connections,
-            self.lose_slot,
+            self.lose_log,
             self.lose_acknowledgements,
             self.lose_flush_acknowledgements,
             self.throttle,
@@ -105,14 +104,13 @@ class Faults:
         self._start_source()
 
     def cut_source_connections(self):
-        self._write_until(lambda: self._rig.value(f"SELECT count(pg_terminate_backend(pid)) {_SESSIONS}"))
+        self._write_until(self._rig.cut_connections)
 
-    def lose_slot(self):
-        self._write_until(lambda: self._rig.slot("active") and not self._rig.stream()["is_recovering"])
+    def lose_log(self):
+        self._write_until(lambda: (stream := self._rig.stream())["state"] == "running" and not stream["is_recovering"])
         with self._rig.paused():
             self._source.write()
-            eventually(lambda: not self._rig.slot("active"))
-            self._rig.slot("pg_drop_replication_slot(slot_name)")
+            self._rig.lose_log()
 
     def lose_acknowledgements(self):
         self._in_bigquery("lose_acks", lose_acks=self._random.randint(1, 3))

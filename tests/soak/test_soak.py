@@ -7,7 +7,9 @@ from random import Random
 import pytest
 
 from tests.soak.faults import Faults
-from tests.soak.source import APPENDED, MERGED, Source
+from tests.soak.mysql_source import MysqlSource
+from tests.soak.postgresql_source import PostgresSource
+from tests.soak.source import APPENDED, MERGED
 
 FULL = {"faults": 10, "ddl": 6, "truncates": 2, "backfills": 2, "rebuilds": 1}
 SHORT = {"faults": 3, "ddl": 4, "truncates": 1, "backfills": 1, "rebuilds": 1}
@@ -24,23 +26,27 @@ def plan(random, source, faults, sizes):
 
 
 @pytest.mark.timeout(1500)
-def test_the_copy_ends_equal(new_rig, own_tailrace, own_postgres, own_bigquery, seed, full_size, record_property):
+@pytest.mark.parametrize("server", ["postgres", "mysql", pytest.param("mariadb", marks=pytest.mark.slow)])
+def test_the_copy_ends_equal(request, new_rig, own_tailrace, server, own_bigquery, seed, full_size, record_property):
     random, sizes = Random(seed), FULL if full_size else SHORT
-    rig = new_rig(tailrace=own_tailrace(lease_seconds=3), server=own_postgres(), bigquery=own_bigquery)
+    own = request.getfixturevalue(f"own_{server}")()
+    rig = new_rig(tailrace=own_tailrace(lease_seconds=3), server=own, bigquery=own_bigquery)
     rig.with_stale_reads(random.choice([0, 1]))
-    source = Source(rig, random, Random(f"writes {seed}"))
+    source = (PostgresSource if server == "postgres" else MysqlSource)(rig, random, Random(f"writes {seed}"))
     faults = Faults(rig, source, random)
     source.create()
-    print(f"To run this again: make soak SEEDS={seed}" + ("" if full_size else " SIZE="))
+    print(f"To run this again: make soak SEEDS={seed} ARGS='-k {server}'" + ("" if full_size else " SIZE="))
     rig.start(
-        include=["public.*"],
+        include=[f"{rig.namespace}.*"],
         target=rig.target(timeout_seconds=3),
         backfill={"chunk_rows": 100},
         policies={"on_drop": "delete_rows"},
         approvals={"kept_rows": False},
         recovery={"auto": True},
         tables={
-            f"public.{APPENDED}": {"target": {"write_mode": "append", "latest_view": True, "max_staleness_seconds": 0}}
+            rig.full_name(APPENDED): {
+                "target": {"write_mode": "append", "latest_view": True, "max_staleness_seconds": 0}
+            }
         },
     )
     steps, done = plan(random, source, faults, sizes), Counter()

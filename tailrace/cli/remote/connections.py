@@ -14,7 +14,7 @@ app = Group("connections", "Sources and destinations.")
 
 Pasted = Annotated[
     str | None,
-    Argument(metavar="[URL]", help="postgresql://..., a JDBC URL, psql's keywords or bigquery://project; - asks."),
+    Argument(metavar="[URL]", help="postgresql://..., mysql://..., JDBC, psql's keywords, bigquery://project; - asks."),
 ]
 AskPassword = Annotated[bool, Option("--ask-password", help="Ask for it, or read it from standard input.")]
 Pool = Annotated[str | None, Option("--pool", help="Only this pool's workers ever reach it.")]

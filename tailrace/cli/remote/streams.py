@@ -153,7 +153,7 @@ def start(
 
 @app.verb("pause")
 def pause(remote: Remote, name: str) -> None:
-    """Let its tasks store their progress and stop. The source keeps its log meanwhile."""
+    """Let its tasks store their progress and stop. Changes wait in the source's log."""
     stream = remote.api.call("POST", path("streams", name, "pause"))
     deadline = time.monotonic() + 60
     while stream["state"] == "draining" and time.monotonic() < deadline:
@@ -174,13 +174,13 @@ def resume(remote: Remote, name: str) -> None:
 def delete(
     remote: Remote,
     name: str,
-    force: Annotated[bool, Option("--force", help="Leave its slot and publications at the source.")] = False,
+    force: Annotated[bool, Option("--force", help="Leave what it made at the source, such as a slot.")] = False,
     yes: Yes = False,
 ) -> None:
     """Delete one, with what it made at the source. Destination tables stay."""
     if slot := remote.api.get(path("streams", name))["source_options"].get("slot"):
         remote.note(f"Slot {slot} is your own, so it stays, and holds the source's log until you drop it.", "yellow")
-    what = "leaving its slot to fill the source's disk" if force else "with its place in the source's log"
+    what = "leaving any slot of its to fill the source's disk" if force else "with its place in the source's log"
     remote.confirm(f"Delete stream {name}, {what}?", yes=yes)
     if (left := remote.api.call("DELETE", path("streams", name), force=force)) is None:
         remote.done({"deleted": True}, f"Deleted stream {name}.")

@@ -119,7 +119,7 @@ function PauseDialog({ stream, onClose }: Props) {
     >
       <p>Its tasks store their progress and stop. When it is resumed, it goes on from there.</p>
       {!stream.backfill?.only && (
-        <p>Meanwhile the source keeps its log, so a long pause can fill its disk, or outlast its limit.</p>
+        <p>Meanwhile changes wait in the source's log. A long pause can outlast that log, or fill its disk.</p>
       )}
     </Dialog>
   );
@@ -157,7 +157,7 @@ function DeleteDialog({ stream, onClose }: Props) {
                 fills the source's disk.
               </li>
             ) : (
-              !stream.backfill?.only && <li>What it made at the source, such as a replication slot, is removed.</li>
+              !stream.backfill?.only && <li>Anything that it made at the source, such as a replication slot, is removed.</li>
             )}
             {typeof ownSlot === "string" && (
               <li>Slot {ownSlot} is your own. It stays, and holds the log until you drop it.</li>

@@ -52,10 +52,10 @@ export function StreamNotices({ stream, onRecover }: { stream: Stream; onRecover
       {holdup && <Notice tone="busy" title={holdup} />}
       {logError && !error && !gap && <ProblemNotice problem={{ ...logError, severity: "warning" }} />}
       {state === "paused" && !gap && !stream.backfill?.only && (
-        <Notice tone="quiet" title="While it is paused, the source keeps its log, which takes up disk there.">
+        <Notice tone="quiet" title="While it is paused, changes wait in the source's log, for as long as that is kept.">
           {retained != null && (
             <p>
-              It kept {size(retained)} when that was last measured, <Ago time={stream.checkpoint?.log_measured_at} />.
+              That took {size(retained)} of its disk when it was last measured, <Ago time={stream.checkpoint?.log_measured_at} />.
             </p>
           )}
         </Notice>

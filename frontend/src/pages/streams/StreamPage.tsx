@@ -94,6 +94,7 @@ function Frame({ stream, summary }: Shown) {
 
 function retentionNote(bytes: number | null, limitUsed: number | null | undefined): string {
   if (limitUsed == null) return "Kept at the source";
+  if (bytes == null && limitUsed < 1) return `${Math.round(100 * limitUsed)}% of its time has passed`;
   return limitUsed >= 1 && !bytes
     ? "The source no longer keeps it"
     : `${Math.round(100 * limitUsed)}% of the source's limit`;
