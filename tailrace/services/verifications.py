@@ -20,6 +20,12 @@ from tailrace.models.tables import (
 from tailrace.services.control import Control
 from tailrace.services.stream_settings import StreamSettings
 
+CAN_BE_VERIFIED = (
+    (StreamObject.backfill_state == BackfillState.COMPLETED)
+    & StreamObject.halt.is_(None)
+    & ~StreamObject.parked
+    & ~StreamObject.deselected
+)
 _STARTED_AT_ONCE = 200
 
 
@@ -116,8 +122,7 @@ def _due(session: Session, stream: Stream, cause: VerificationCause) -> Select[S
     seconds = schedule.every_seconds if is_scheduled else schedule.in_doubt_seconds
     return select(StreamObject).where(
         StreamObject.stream_id == stream.id,
-        StreamObject.backfill_state == BackfillState.COMPLETED,
-        StreamObject.halt.is_(None) & ~StreamObject.parked & ~StreamObject.deselected,
+        CAN_BE_VERIFIED,
         true() if is_scheduled else StreamObject.doubted_under.is_not(None),
         func.coalesce(StreamObject.verification_asked_at, 0) < (now(session) - seconds if seconds else 0),
         StreamObject.id.not_in(select(Verification.object_id).where(verifications.IS_UNFINISHED)),

@@ -10,18 +10,30 @@ from tailrace.core.errors import Problem
 from tailrace.core.phrases import counted
 from tailrace.core.refusals import ConflictError
 from tailrace.core.schema import Json
-from tailrace.models import approvals, dead_letters, stream_states, sweeps
+from tailrace.models import approvals, dead_letters, stream_states, sweeps, verifications
 from tailrace.models.backfill_states import UNDER_WAY
 from tailrace.models.database import Database, now
 from tailrace.models.object_states import IS_IN_TROUBLE, IS_UNFINISHED
-from tailrace.models.tables import BackfillState, Chunk, Stream, StreamObject, StreamState, VerificationState
+from tailrace.models.tables import (
+    BackfillState,
+    Chunk,
+    Stream,
+    StreamObject,
+    StreamState,
+    Verification,
+    VerificationState,
+)
 from tailrace.services import objects, streams
+from tailrace.services.doubts import Doubts
 from tailrace.services.troubles import differs, trouble_of
 
 _MOST_NAMED = 50
 _NO_TABLES = Problem(code="no_tables", message="The stream selects no table.", fix="Check `include`.").as_warning()
 _NOT_BACKFILLED = Problem(code="backfill_not_started", message="Only its changes are copied.", fix="Start a backfill.")
 _IS_BUSY = (IS_UNFINISHED & ~approvals.HOLDS_COPY_BACK) | dead_letters.IS_BEING_RETRIED
+_IS_BEING_MENDED = StreamObject.doubted_under.is_not(None) & StreamObject.id.in_(
+    select(Verification.object_id).where(verifications.IS_UNFINISHED)
+)
 _OF_STREAM = (StreamObject.stream_id == Stream.id) & ~StreamObject.deselected
 _TRUNCATES = (
     select(Chunk.id)
@@ -50,6 +62,7 @@ class CatchUp:
         self._last_backfill_at: float | None = None
         self._last_truncate: int | None = None
         """Of those that the barrier found. Later ones need not be waited for."""
+        self._doubts: Doubts | None = None
 
     def is_done(self) -> bool:
         """Raises once it is plain that waiting will not help."""
@@ -69,8 +82,16 @@ class CatchUp:
                     self._last_truncate = progress.last_truncate or 0
                 if progress.first_truncate is not None and progress.first_truncate <= self._last_truncate:
                     return False
-                _require_no_trouble(session, streams.get(session, self._name))
-                return True
+                if self._doubts is None:
+                    self._doubts = Doubts(session, progress.id)
+                if not self._doubts:
+                    _require_no_trouble(session, streams.get(session, self._name))
+                    return True
+            else:
+                self._doubts = None
+        if self._doubts:
+            self._doubts.settle(self._database)
+            return False
         # A row that moved while chunks were read is only in the log, so the barrier comes after the backfills.
         with self._database.write(progress.id) as session:
             self._request = stream_states.ask_reader(streams.get(session, self._name))
@@ -149,7 +170,7 @@ def _stream_progress(stream: Stream) -> Problem:
 
 
 def _unfinished(session: Session, stream: Stream) -> list[Problem]:
-    query = objects.selected(stream).where(_IS_BUSY | sweeps.HAS_TRUNCATE)
+    query = objects.selected(stream).where(_IS_BUSY | sweeps.HAS_TRUNCATE | _IS_BEING_MENDED)
     return [_object_progress(item) for item in session.scalars(query.order_by(StreamObject.name).limit(_MOST_NAMED))]
 
 
@@ -159,6 +180,9 @@ def _object_progress(item: StreamObject) -> Problem:
     if item.remedy and item.backfill_state not in UNDER_WAY:
         message = f"Its backfill has yet to begin. {item.remedy['reason']}"
         return Problem(code="backfill_unfinished", message=message, fix="Wait.", object=item.name)
+    if item.doubted_under is not None and item.backfill_state not in UNDER_WAY:
+        message = "Changes that the log leaves out are being verified and repaired."
+        return Problem(code="repair_unfinished", message=message, fix="Wait.", object=item.name)
     if not item.dead_letters and item.generation is not None and item.backfill_state not in UNDER_WAY:
         message = f"Rows from before a truncate are being deleted. {item.holdup or ''}"
         return Problem(code="sweep_unfinished", message=message.strip(), fix="Wait.", object=item.name)

@@ -32,7 +32,9 @@ def replica_of(cleanup):
 def relay_for(cleanup):
     def put_between(rig):
         relay = cleanup.enter_context(Relay(rig.server.port))
-        rig.tailrace.call("PATCH", rig.source_path, {"port": relay.port, "password": rig.password})
+        rig.tailrace.call(
+            "PATCH", rig.source_path, {"port": relay.port, "ssl_mode": "disable", "password": rig.password}
+        )
         return relay
 
     return put_between

@@ -1,11 +1,9 @@
 """Chunks, by keys of every kind, and what reading them asks of the source."""
 
-import threading
 from random import Random
 
+import pymysql
 import pytest
-
-from tests.support.waiting import eventually
 
 _NO_KEY = ("text", "blob", "json", "geometry", "point", "vector", "COMPRESSED")
 
@@ -73,23 +71,23 @@ def test_a_backfill_takes_no_lock_and_waits_for_none(own_rig):
 
 
 def test_a_read_that_holds_ddl_up_gives_way(rig):
-    rig.table(rows=0)
-    rig.sql(f"INSERT INTO t SELECT n, n, REPEAT('x', 200) FROM {rig.series(1, 99_999)}")
-    with rig.tailrace.holding("chunk_before_write"):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, pad text)")
+    rig.sql(f"INSERT INTO t SELECT n, REPEAT('x', 1000) FROM {rig.series(1, 50_000)}")
+    with rig.until_append_held():
         rig.start(backfill={"method": "full_dump"})
-        rig.tailrace.reached("chunk_before_write")
-        altering = threading.Thread(target=rig.connect().execute, args=["ALTER TABLE t COMMENT 'new', ALGORITHM COPY"])
-        altering.start()
-        eventually(lambda: "Waiting for table metadata lock" in str(rig.sql("SHOW PROCESSLIST")))
-        eventually(lambda: not altering.is_alive(), seconds=40)
-    rig.assert_equal()
+    with pytest.raises(pymysql.OperationalError, match="Lock wait timeout"):
+        rig.sql("SET lock_wait_timeout = 0; ALTER TABLE t COMMENT 'refused'")
+    rig.sql("SET lock_wait_timeout = 20; ALTER TABLE t COMMENT 'new'")
+    rig.faults()
+    rig.wait()
+    assert rig.query("SELECT COUNT(*), COUNT(DISTINCT id) FROM {dataset}.t") == [(50_000, 50_000)]
 
 
 def test_filters_masks_and_a_chosen_key_apply_on_both_paths(rig):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL UNIQUE, note varchar(20), card text)")
     rig.fill("t", 1, 9)
     mapping = {"filter": "id > 3 AND note <> 'NOTE 5'", "key": ["n"], "exclude_columns": ["card"]}
-    rig.run(tables={f"{rig.name}.t": mapping | {"columns": {"note": {"mask": "null"}}}})
+    rig.run(tables={f"{rig.name}.t": mapping | {"columns": {"note": {"mask": "nullify"}}}})
     rig.sql("UPDATE t SET id = -id WHERE id = 9; UPDATE t SET id = 20 WHERE id = 1; UPDATE t SET n = 80 WHERE n = 8")
     rig.wait()
     assert rig.rows("n, id, note") == [(1, 20, None), *((n, n, None) for n in (4, 5, 6, 7)), (80, 8, None)]

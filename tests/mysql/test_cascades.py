@@ -31,9 +31,8 @@ def test_rows_that_a_cascade_has_reached_are_repaired(family):
     assert rig.backfilled() == 27
 
 
-@pytest.mark.only("mysql")
-def test_a_cascade_is_repaired_unasked_and_through_tables_that_the_stream_lacks(new_rig, own_tailrace, rig):
-    rig = new_rig(server=rig.server, tailrace=own_tailrace(watch_seconds=1))
+def test_a_cascade_is_repaired_unasked_and_through_tables_that_the_stream_lacks(new_rig, own_tailrace, mysql):
+    rig = new_rig(server=mysql, tailrace=own_tailrace(watch_seconds=1))
     rig.table("parent")
     rig.sql("""
         CREATE TABLE child (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE);

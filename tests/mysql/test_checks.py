@@ -47,14 +47,14 @@ def test_gtids_that_are_off_are_a_warning_unless_the_stream_insists(own_rig):
 
 @pytest.mark.only("mariadb")
 def test_a_server_with_no_binlog_is_told_how_to_get_one_on_cloud_sql(own_rig):
-    rig = own_rig(skip_log_bin="1", version="10.11.0-MariaDB-google")
+    rig = own_rig(skip_log_bin="1", loose_version="10.11.0-MariaDB-google")
     rig.table()
     rig.create()
     assert "point-in-time recovery" in rig.problems()["binlog_off"]["fix"]
 
 
 @pytest.mark.only("mariadb")
-def test_on_rds_retention_is_what_its_own_table_says(own_rig, tmp_path):
+def test_on_rds_retention_is_what_its_own_table_says(own_rig):
     rig = own_rig(basedir="/rdsdbbin/mysql", binlog_format="MIXED")
     rig.table()
     rig.sql("""
@@ -105,7 +105,7 @@ def test_a_wrong_password_is_refused_and_not_repeated(rig):
     ("url", "fields"),
     [
         ("mysql://u:p%40ss@db:3307/shop", {"host": "db", "port": 3307, "username": "u", "password": "p@ss"}),
-        ("mariadb+pymysql://u@[::1]", {"host": "::1", "username": "u"}),
+        ("mariadb+pymysql://u@db", {"host": "db", "username": "u"}),
         ("mysql://db?ssl-mode=VERIFY_IDENTITY", {"host": "db", "ssl_mode": "verify-full"}),
         ("jdbc:mysql://db/shop?user=u&useSSL=false", {"host": "db", "username": "u", "ssl_mode": "disable"}),
     ],

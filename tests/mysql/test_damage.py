@@ -160,6 +160,9 @@ def test_an_event_that_cannot_be_read_stops_the_stream_ahead_of_it(own_rig, code
         sound = file.read_bytes()
         file.write_bytes(sound.replace(rows, rows.replace(b"one", b"two") if code == "log_unreadable" else unknown))
     assert rig.trouble() == {None: code}
-    file.write_bytes(sound)
-    rig.post("resume")
+    if code == "log_unreadable":
+        rig.recover(start="latest")
+    else:
+        file.write_bytes(sound)
+        rig.post("resume")
     rig.assert_equal()

@@ -19,7 +19,7 @@ def test_a_column_added_in_the_middle_shifts_no_value_of_earlier_rows(rig):
 
 def test_labels_signs_and_character_sets_are_those_of_each_rows_time(rig):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, e enum('x', 'y'), n tinyint unsigned, s varchar(9) CHARSET latin1)")
-    rig.run(target=rig.target(write_mode="append"), backfill={"auto": False})
+    rig.run(target=rig.target(write_mode="append"))
     with rig.paused():
         rig.sql("""
             INSERT INTO t VALUES (1, 'x', 200, 'é');
@@ -124,7 +124,7 @@ def test_rows_from_before_the_first_reading_of_a_table_are_read_only_if_the_log_
     rig.create(backfill={"auto": False}, target=rig.target(write_mode="append"))
     rig.tailrace.call("POST", f"{rig.path}/start", {"position": f"{file}:{offset}"})
     if metadata == "FULL":
-        rig.wait()
+        assert rig.wait_refusal()["code"] == "objects_behind"
         assert set(rig.rows("id, a, b")) == {(1, 10, 11), (2, 20, 21)}
     else:
         assert "schema_changed" in rig.trouble().values()

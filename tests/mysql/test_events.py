@@ -31,14 +31,14 @@ def test_a_table_changed_by_a_logged_statement_is_copied_again(rig):
     assert not rig.history("spared", "healing")
 
 
-def test_a_logged_statement_holds_a_stream_that_appends_its_table(rig):
+def test_a_logged_statement_is_a_reported_gap_in_an_appended_tables_history(rig):
     rig.table()
     rig.run(target=rig.target(write_mode="append"))
     rig.sql("SET SESSION binlog_format = STATEMENT; DELETE FROM t WHERE id = 1")
-    assert "statement_logged" in rig.trouble().values()
+    assert "history_gap" in rig.warnings()[rig.full_name("t")]
 
 
-def test_statements_on_other_tables_do_no_harm(rig, tmp_path):
+def test_statements_on_other_tables_do_no_harm(rig):
     rig.table()
     rig.run(include=[f"{rig.name}.t"])
     rig.sql(f"""

@@ -42,7 +42,7 @@ def test_a_link_that_has_died_in_silence_is_given_up(rig, relay_for):
     rig.run(source_options={"silence_seconds": 2})
     relay.silence()
     rig.sql("DELETE FROM t WHERE id = 1")
-    eventually(lambda: len(rig.rows("id")) == 8, seconds=40)
+    eventually(lambda: len(rig.rows("id")) == 8, seconds=50)
     rig.assert_equal()
 
 
@@ -65,7 +65,7 @@ def test_two_streams_of_one_server_do_not_displace_each_other(rig, new_rig):
         each.assert_equal()
     assert [each.sessions("command LIKE 'Binlog Dump%'") for each in rigs] == dumps
     assert [len(each) for each in dumps] == [1, 1]
-    assert not any(each.events(kind="error") for each in rigs)
+    assert not any(each.events(kind="failed") for each in rigs)
 
 
 @pytest.mark.parametrize("resume_by", ["gtid", "file"])

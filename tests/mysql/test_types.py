@@ -4,8 +4,6 @@ import json
 from datetime import UTC, datetime
 from decimal import Decimal
 
-import pytest
-
 from tests.support.mysql_values import LENIENT
 
 
@@ -28,14 +26,14 @@ def test_a_zero_date_is_null_with_its_text_kept_and_an_empty_set_is_empty(rig):
     assert kept == {"day": "0000-00-00", "moment": "2024-00-07 01:02:03", "stamp": "0000-00-00 00:00:00"}
 
 
-@pytest.mark.only("mysql")
-def test_the_time_zones_of_the_server_and_the_worker_shift_nothing(new_rig, own_mysql, own_tailrace, flavor):
+def test_the_time_zones_of_the_server_and_the_worker_shift_nothing(new_rig, own_mysql, own_tailrace):
     tailrace = own_tailrace()
     tailrace.stop()
     tailrace.environment["TZ"] = "America/Los_Angeles"
     tailrace.start()
-    hostile = {"sql_mode": "ANSI,PAD_CHAR_TO_FULL_LENGTH", "sql_select_limit": "1000", "autocommit": "OFF"}
+    hostile = {"sql_mode": "ANSI,PAD_CHAR_TO_FULL_LENGTH", "autocommit": "OFF"}
     rig = new_rig(server=own_mysql(default_time_zone="+05:30", **hostile), tailrace=tailrace)
+    rig.sql("SET GLOBAL sql_select_limit = 50")
     row = by_both_paths(
         rig, "a timestamp NULL, b datetime, c char(5)", "'2024-03-10 02:30:00', " * 2 + "'x'", "a, b, c"
     )

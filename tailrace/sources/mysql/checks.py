@@ -92,7 +92,7 @@ class ServerChecks:
                 raise
             missing.append("REPLICATION CLIENT")
         try:
-            with closing(glance(self._pool, start)) as blocks:
+            with closing(glance(self._pool, start, at_once=1)) as blocks:
                 next(blocks, None)
         except pymysql.MySQLError as error:
             if number_of(error) not in (*DENIED, SIGN_IN_DENIED):

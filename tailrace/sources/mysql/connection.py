@@ -65,6 +65,9 @@ class Connection(pymysql.Connection):
         """Less those that this version does not have."""
         return dict(self.rows("SHOW GLOBAL VARIABLES WHERE Variable_name IN %s", [names]))
 
+    def expect_answers_within(self, seconds: float | None) -> None:
+        self._read_timeout = seconds
+
     def abandon(self) -> None:
         """Closes it in whatever state it is."""
         self._force_close()  # type: ignore[attr-defined]
@@ -104,7 +107,7 @@ class Server:
             connection.abandon()
             raise
         # A query may take any time, and keepalives notice a dead link.
-        connection._read_timeout = None  # type: ignore[attr-defined]
+        connection.expect_answers_within(None)
         return connection
 
     def close(self) -> None:

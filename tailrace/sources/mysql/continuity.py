@@ -12,7 +12,7 @@ from tailrace.core.recovery import RecoverOptions, RecoveryChoices
 from tailrace.sources.mysql.binlog.dump import Start, glance
 from tailrace.sources.mysql.binlog.events import STARTS, Type, among
 from tailrace.sources.mysql.connection import Connection
-from tailrace.sources.mysql.errors import LOG_UNREADABLE, number_of
+from tailrace.sources.mysql.errors import LOG_UNREADABLE, DamagedLogError, number_of
 from tailrace.sources.mysql.gtids import MysqlGtids, mariadb_gtids, parse_gtids
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import (
@@ -36,7 +36,7 @@ def bad_position(message: str, fix: str) -> NeedsPersonError:
 
 
 def file_created(pool: Pool, file: str) -> int:
-    with closing(glance(pool, (file, FIRST_OFFSET))) as blocks:
+    with closing(glance(pool, (file, FIRST_OFFSET), at_once=1)) as blocks:
         found = (
             events.header(int(index)) for events in blocks for index in np.flatnonzero(events.types == Type.FORMAT)
         )
@@ -184,11 +184,11 @@ class Continuity:
     def _can_send(self, start: Start) -> bool:
         """The server's own word on it, and that a transaction does not go on there."""
         try:
-            with closing(glance(self._pool, start)) as blocks:
+            with closing(glance(self._pool, start, at_once=1)) as blocks:
                 for events in blocks:
                     if len(types := events.types[~_IS_PREAMBLE[events.types]]):
                         return bool(_IS_BETWEEN[types[0]])
-        except ValueError:
+        except DamagedLogError:
             return False
         except pymysql.MySQLError as error:
             if number_of(error) != LOG_UNREADABLE:

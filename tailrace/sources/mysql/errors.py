@@ -90,3 +90,22 @@ def classified() -> Iterator[None]:
         raise classify(error) from None
     except OSError as error:
         raise unavailable(f"MySQL: {error}") from None
+
+
+class DamagedLogError(NeedsPersonError):
+    def __init__(self, cause: object, where: str) -> None:
+        message = f"The binlog cannot be read past {where}: {cause}."
+        fix = "Resume the stream, which reads it again. If that fails too, recover from the latest position."
+        super().__init__(Problem(code="log_unreadable", message=message, fix=fix))
+
+
+@contextmanager
+def blaming_damage(where: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise DamagedLogError("a name or a document is not UTF-8", where) from None
+    except (IndexError, RecursionError):
+        raise DamagedLogError("an event does not hold what it claims to", where) from None
+    except ValueError as error:
+        raise DamagedLogError(error, where) from None

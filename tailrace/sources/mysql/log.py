@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from tailrace.core.clock import LogClock
@@ -11,11 +10,10 @@ from tailrace.core.schema import TableSchema
 from tailrace.core.source import LogEvent, LogSegment
 from tailrace.sources.mysql.binlog.decoder import Decoder
 from tailrace.sources.mysql.binlog.dump import Dump
-from tailrace.sources.mysql.binlog.events import damaged
 from tailrace.sources.mysql.binlog.steps import Step
 from tailrace.sources.mysql.binlog.transactions import Transactions
 from tailrace.sources.mysql.definitions import Definitions
-from tailrace.sources.mysql.errors import classified
+from tailrace.sources.mysql.errors import blaming_damage, classified
 from tailrace.sources.mysql.shape import Shape
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,7 +42,7 @@ class MysqlLog:
 
     def read(self, timeout: float) -> LogSegment:
         """With nothing new, it is empty: a barrier may be at the very place where the reader stands."""
-        with self._blaming_damage(before := self._position):
+        with blaming_damage((before := self._position).text), classified():
             events = self._dump.read(timeout, self._gather_seconds)
             if events is None and self._dump.has_ended:
                 raise ConnectionResetError("the server has stopped sending its binlog")
@@ -68,19 +66,7 @@ class MysqlLog:
         self._dump.close()
 
     def _events(self, steps: list[Step], before: Position, after: Position | None) -> Iterator[LogEvent]:
-        with self._blaming_damage(before):
+        with blaming_damage(before.text), classified():
             yield from self._decoder.events(steps)
             if after is not None:
                 yield from self._decoder.confirmations(after)
-
-    @contextmanager
-    def _blaming_damage(self, position: Position) -> Iterator[None]:
-        try:
-            with classified():
-                yield
-        except UnicodeDecodeError:
-            raise damaged("a name or a document is not UTF-8", position.text) from None
-        except (IndexError, RecursionError):
-            raise damaged("an event does not hold what it claims to", position.text) from None
-        except ValueError as error:
-            raise damaged(error, position.text) from None

@@ -18,6 +18,8 @@ _OTHER_SERVER = Problem(
 
 class Pool:
     def __init__(self, server: Server) -> None:
+        self.patience_seconds: float | None = None
+        """For an answer. Keepalives do not notice a link that has died beyond a proxy or a tunnel."""
         self._server = server
         self._idle: list[Connection] = []
         self._identity: str | None = None
@@ -27,6 +29,7 @@ class Pool:
         """Reuses a connection only after a clean end: any other may have left it inside a result."""
         with classified():
             connection = self._idle.pop() if self._idle else self.connect()
+            connection.expect_answers_within(self.patience_seconds)
             try:
                 yield connection
             except BaseException:

@@ -41,7 +41,7 @@ from tailrace.sources.mysql.connection import Server
 from tailrace.sources.mysql.continuity import Continuity, file_created
 from tailrace.sources.mysql.definitions import Definitions
 from tailrace.sources.mysql.discovery import discover
-from tailrace.sources.mysql.errors import classified
+from tailrace.sources.mysql.errors import blaming_damage, classified
 from tailrace.sources.mysql.fence import Fences
 from tailrace.sources.mysql.log import MysqlLog
 from tailrace.sources.mysql.pool import Pool
@@ -49,6 +49,7 @@ from tailrace.sources.mysql.positions import Bookmark, log_end, log_files, numbe
 from tailrace.sources.mysql.shape import Name, Shape
 from tailrace.sources.mysql.standby import Standby
 
+_SILENCES_FOR_AN_ANSWER = 4
 _ALTERED_SINCE = Problem(
     code="altered_since_position",
     message="The table was altered after the start position. Unless binlog_row_metadata was FULL, its changes from "
@@ -163,12 +164,13 @@ class MysqlSource:
     def check_past(self, tables: Sequence[TableSchema], start: Position | None) -> list[Problem]:
         if start is None:
             return []
-        with classified():
+        with blaming_damage(start.text), classified():
             altered = self._replay.ddl_from(_start_of(start, by_gtid=False), place_of(self.barrier()))
         return [_ALTERED_SINCE.about(t.name) for t in tables if self._catalog.fold((t.namespace, t.table)) in altered]
 
     def open_log(self, checkpoint: Position | None, gather_seconds: float) -> Log:
         options = self._options
+        self._pool.patience_seconds = _SILENCES_FOR_AN_ANSWER * options.silence_seconds
         with self._pool.connection() as connection:
             for problem in ServerChecks(self._pool, connection).essentials(options.resume_by):
                 raise NeedsPersonError(problem)

@@ -12,6 +12,7 @@ from pymysqlreplication import BinLogStreamReader
 from tailrace.sources.mysql.binlog.blocks import Blocks
 from tailrace.sources.mysql.binlog.events import HEADER_BYTES, STARTS, Events, Type, among
 from tailrace.sources.mysql.connection import Connection
+from tailrace.sources.mysql.errors import blaming_damage
 from tailrace.sources.mysql.gtids import MysqlGtids
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.wire import Block, Packets, first_end
@@ -28,7 +29,9 @@ _IS_LAST = among(Type.XID, Type.PAYLOAD, Type.XA_PREPARE, Type.HEARTBEAT)
 
 
 class Dump:
-    def __init__(self, pool: Pool, start: Start, server_id: int, silence_seconds: float) -> None:
+    def __init__(
+        self, pool: Pool, start: Start, server_id: int, silence_seconds: float, at_once: int = _EVENTS_AT_ONCE
+    ) -> None:
         """With the id 0 it displaces no other reader, and ends where the log does."""
         self._connection = pool.connect()
         self._silence_seconds = silence_seconds
@@ -41,7 +44,7 @@ class Dump:
         except BaseException:
             self.close()
             raise
-        self._packets = Packets(self._connection, _EVENTS_AT_ONCE)
+        self._packets = Packets(self._connection, at_once)
 
     def read(self, timeout: float, gather_seconds: float) -> Events | None:
         """Raises ValueError for damaged events."""
@@ -63,9 +66,10 @@ class Dump:
         self._connection.abandon()
 
 
-def glance(pool: Pool, start: Start) -> Generator[Events, None, None]:
-    """The log from there to its present end."""
-    with closing(Dump(pool, start, 0, _GLANCE_SILENCE_SECONDS)) as dump:
+def glance(pool: Pool, start: Start, at_once: int = _EVENTS_AT_ONCE) -> Generator[Events, None, None]:
+    """The log from there to its present end. Taken an event at a time, it shows what lies ahead of any damage."""
+    where = start if isinstance(start, str) else f"{start[0]}:{start[1]}"
+    with closing(Dump(pool, start, 0, _GLANCE_SILENCE_SECONDS, at_once)) as dump, blaming_damage(where):
         while (events := dump.read(1, 0.01)) or not dump.has_ended:
             if events:
                 yield events

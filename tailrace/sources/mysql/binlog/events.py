@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailrace.core.batch import Indices
-from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.sources.mysql.gtids import Gtid
 from tailrace.sources.mysql.sql.tokens import Dialect
 
@@ -79,16 +78,6 @@ STARTS = (Type.GTID, Type.ANONYMOUS_GTID, Type.TAGGED_GTID, Type.MARIADB_GTID)
 def among(*types: int) -> NDArray[np.bool_]:
     """A table to look types up in."""
     return np.isin(np.arange(256), types)
-
-
-def damaged(cause: object, where: str) -> NeedsPersonError:
-    return NeedsPersonError(
-        Problem(
-            code="log_unreadable",
-            message=f"The binlog cannot be read past {where}: {cause}.",
-            fix="Resume the stream, which reads it again. If that fails too, recover from the latest position.",
-        )
-    )
 
 
 class Header(NamedTuple):
