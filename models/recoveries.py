@@ -35,12 +35,16 @@ def known_gap(stream: Stream) -> GapError | None:
     return GapError(Problem.model_validate(gap)) if gap else None
 
 
-def recover_object(item: StreamObject, recovery: Recovery, generation: int, most_bytes: int) -> None:
+def renew_generation(item: StreamObject, generation: int) -> None:
     item.generation = generation
     verifications.restart(item)
     # A control database that was restored knows less of them than they hold.
     free = update(StoredBuffer).filter_by(object_id=item.id, lease_name=None)
     session_of(item).execute(free.values(lease_name="", lease_token=0))
+
+
+def recover_object(item: StreamObject, recovery: Recovery, generation: int, most_bytes: int) -> None:
+    renew_generation(item, generation)
     if recovery.missing is None:
         _doubt_after_failover(item, most_bytes)
         return

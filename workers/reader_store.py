@@ -177,6 +177,13 @@ class ReaderStore(WritingStore):
             seconds = session.get_one(StoredCheckpoint, self._stream_id).source_time
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
+    def save_generations(self, generations: Mapping[str, int]) -> None:
+        for part in in_short_writes(list(generations)):
+            with self._tenure.write() as session:
+                for name, item in self._objects(session, part).items():
+                    if item.flowing:
+                        recoveries.renew_generation(item, generations[name])
+
     def save_recovery(self, position: Position, recovery: Recovery, generations: Mapping[str, int]) -> None:
         most_bytes = self._pipeline.settings.approvals.table_bytes
         for part in in_short_writes(list(generations)):

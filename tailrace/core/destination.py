@@ -239,6 +239,9 @@ class Destination(Protocol):
     def lost_tables(self, placements: Mapping[str, Json]) -> dict[str, Problem]:
         """Those that were deleted or replaced, at the cost of a few calls for all."""
 
+    def last_generations(self, placements: Mapping[str, Json]) -> dict[str, int]:
+        """Those that have been claimed, where that is known, at the cost of a few calls for all."""
+
     def staleness_seconds(self, placement: Json) -> float:
         """A query may lack what was written this long ago."""
 

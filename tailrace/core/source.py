@@ -119,6 +119,8 @@ class Source(Protocol):
 
     ordering_fields: Sequence[Column]
     """What `LogOrigin.fields` holds."""
+    remembers_reader: bool
+    """Whether a checkpoint from before the last confirmed one is a gap. If not, the log is read again from there."""
 
     def check(self) -> list[Problem]:
         """Every unmet prerequisite of the server and the role."""

@@ -224,6 +224,9 @@ class StateStore(TaskStore, Protocol):
     def source_time(self) -> datetime | None:
         """Of the checkpoint."""
 
+    def save_generations(self, generations: Mapping[str, int]) -> None:
+        """Before the log is read."""
+
     def save_recovery(self, position: Position, recovery: Recovery, generations: Mapping[str, int]) -> None:
         """Moves the checkpoint, once every object has its new generation and what else it needs."""
 

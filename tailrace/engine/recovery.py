@@ -4,6 +4,7 @@ After a gap or a failover, positions in the log may be lower than those of rows 
 object gets a new generation before anything more is written.
 """
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from tailrace.core.destination import Destination
@@ -27,6 +28,8 @@ def continued(
         if gap:
             raise gap
         if source.check_position(checkpoint) == checkpoint:
+            if not source.remembers_reader:
+                _outrank_forgotten_rows(destination, store, roster)
             return checkpoint
         request = RecoveryRequest(RecoverOptions(start="checkpoint"), is_automatic=True)
     options, cause = request.options, source.recovery_choices(checkpoint, gap).gap
@@ -53,7 +56,7 @@ def continued(
     )
     if missing:
         _rebase(source, store, roster, is_same_server=source.is_same_server(checkpoint, position))
-    generations = _new_generations(destination, store, roster) if missing or recovery.verifies else {}
+    generations = _new_generations(destination, store, roster, roster.flowing() if missing or recovery.verifies else ())
     failpoint(Failpoint.BEFORE_RECOVERY)
     store.save_recovery(position, recovery, generations)
     return position
@@ -94,9 +97,20 @@ def _rebase(source: Source, store: StateStore, roster: Roster, *, is_same_server
     roster.reload()
 
 
-def _new_generations(destination: Destination, store: StateStore, roster: Roster) -> dict[str, int]:
+def _outrank_forgotten_rows(destination: Destination, store: StateStore, roster: Roster) -> None:
+    """A control database that was restored may not know a table's last generation, to which all changes would lose."""
+    roster.reload()
+    flowing = {name: roster.objects[name] for name in roster.flowing()}
+    claimed = destination.last_generations({name: each.placement for name, each in flowing.items() if each.placement})
+    outranked = [name for name, generation in claimed.items() if generation > (flowing[name].generation or 0)]
+    store.save_generations(_new_generations(destination, store, roster, outranked))
+
+
+def _new_generations(
+    destination: Destination, store: StateStore, roster: Roster, names: Iterable[str]
+) -> dict[str, int]:
     generations = {}
-    for name in roster.flowing():
+    for name in names:
         known = roster.objects[name]
         assert known.placement is not None and known.generation is not None
         store.check_lease()

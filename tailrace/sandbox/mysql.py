@@ -90,7 +90,7 @@ class MysqlServer:
 
     def connect(self, database: str | None = None, **options: Any) -> "pymysql.Connection[Any]":
         sign_in: dict[str, Any] = {"host": "127.0.0.1", "port": self.port, "user": "admin", "password": self.password}
-        usual = {"autocommit": True, "client_flag": CLIENT.MULTI_STATEMENTS, "ssl_disabled": True}
+        usual: dict[str, Any] = {"autocommit": True, "client_flag": CLIENT.MULTI_STATEMENTS, "ssl_disabled": True}
         return pymysql.Connection(database=database, **sign_in | usual | options)
 
     def start(self) -> None:

@@ -27,6 +27,7 @@ def fails_without(guard):
             path for path in Path(folder).glob("tests/*/*.py") if f"def {guard['test']}(" in path.read_text()
         ]
         command = [sys.executable, "-m", "pytest", f"{test_file}::{guard['test']}", "-x", "--tb=short"]
+        command += ["--full-size"] * guard.get("full_size", False)
         environment = os.environ | {"PYTHONPATH": folder}
         result = subprocess.run(
             [*command, f"--basetemp={folder}/tmp"], cwd=folder, env=environment, capture_output=True, text=True

@@ -127,6 +127,26 @@ def test_a_log_that_was_reset_is_a_gap_even_once_it_has_grown_again(own_rig):
     rig.assert_equal()
 
 
+@pytest.mark.slow
+def test_a_restored_control_database_reads_the_log_again_and_outranks_what_it_has_forgotten(
+    new_rig, own_tailrace, mysql, tmp_path
+):
+    rig = new_rig(server=mysql, tailrace=(server := own_tailrace(lease_seconds=3)))
+    tables = ("t", "renamed", "emptied", "history")
+    for table in tables:
+        rig.table(table)
+    history = {"target": {"write_mode": "append", "latest_view": True}}
+    rig.run(tables={rig.full_name("history"): history}, target=rig.target(timeout_seconds=1))
+    with server.restoring(tmp_path / "older.db"):
+        rig.sql("UPDATE history SET n = 0; ALTER TABLE renamed CHANGE n m int; TRUNCATE emptied; DELETE FROM t LIMIT 1")
+        rig.fill("emptied", 5, 12)
+        rig.backfill("t")
+        rig.wait()
+    rig.sql("; ".join(f"DELETE FROM {table} WHERE id = 6; UPDATE {table} SET note = 'new'" for table in tables))
+    rig.assert_equal(*tables[:-1])
+    rig.assert_equal("history", suffix="_latest")
+
+
 def test_a_stream_starts_from_a_position_that_the_user_names(rig):
     rig.table()
     file, offset = rig.log_end()

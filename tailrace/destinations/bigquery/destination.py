@@ -198,6 +198,9 @@ class BigQueryDestination:
     def lost_tables(self, placements: Mapping[str, Json]) -> dict[str, Problem]:
         return dict(lookout.lost_tables(self._clients, self._tables, self._rebuilds, self._stream, placements))
 
+    def last_generations(self, placements: Mapping[str, Json]) -> dict[str, int]:
+        return dict(lookout.last_generations(self._clients, placements))
+
     def staleness_seconds(self, placement: Json) -> float:
         """While it is being rebuilt, the old table's counts too."""
         places = [placement, *([names.alias_of(placement)] if "alias" in placement else [])]

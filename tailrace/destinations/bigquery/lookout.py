@@ -1,9 +1,10 @@
-"""Finds the tables that someone has deleted or replaced, without waiting for a write to fail."""
+"""Finds the tables that someone has deleted, replaced or written, without waiting for a write to fail."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from google.api_core import exceptions
+from google.cloud.bigquery.table import TableListItem
 
 from tailrace.core.errors import ObjectError, Problem
 from tailrace.core.identity import StreamIdentity
@@ -15,20 +16,15 @@ from tailrace.destinations.bigquery.rebuild import Rebuilds
 from tailrace.destinations.bigquery.tables import Tables
 
 _PAGE_SIZE = 1000
+_Listing = dict[str, TableListItem]
 
 
 def lost_tables(
     clients: Clients, tables: Tables, rebuilds: Rebuilds, stream: StreamIdentity, placements: Mapping[str, Json]
 ) -> Iterator[tuple[str, Problem]]:
     """A rebuilt table's view holds no rows, so it is simply put back."""
-    by_dataset: dict[str, dict[str, Json]] = defaultdict(dict)
-    for name, placement in placements.items():
-        by_dataset[f"{placement['project']}.{placement['dataset']}"][name] = placement
-    for dataset, placed in by_dataset.items():
-        # Those who may not label tables may not list them either.
-        may_list = any(map(ownership.is_labelled, placed.values()))
-        if (writers := _writers(clients, dataset) if may_list else {}) is None:
-            continue
+    for placed, listed in _listings(clients, placements):
+        writers = {table: item.labels.get(ownership.WRITER_LABEL) for table, item in listed.items()}
         for name, placement in placed.items():
             try:
                 # A listing can lag, so it only raises suspicion.
@@ -41,12 +37,30 @@ def lost_tables(
                     rebuilds.show(placement)
 
 
-def _writers(clients: Clients, dataset: str) -> dict[str, str | None] | None:
+def last_generations(clients: Clients, placements: Mapping[str, Json]) -> Iterator[tuple[str, int]]:
+    for placed, listed in _listings(clients, placements):
+        for name, placement in placed.items():
+            if (item := listed.get(placement["table"])) and (generation := ownership.last_generation(item)):
+                yield name, generation
+
+
+def _listings(clients: Clients, placements: Mapping[str, Json]) -> Iterator[tuple[dict[str, Json], _Listing]]:
+    by_dataset: dict[str, dict[str, Json]] = defaultdict(dict)
+    for name, placement in placements.items():
+        by_dataset[f"{placement['project']}.{placement['dataset']}"][name] = placement
+    for dataset, placed in by_dataset.items():
+        # Those who may not label tables may not list them either.
+        may_list = any(map(ownership.is_labelled, placed.values()))
+        if (listed := _listing(clients, dataset) if may_list else {}) is not None:
+            yield placed, listed
+
+
+def _listing(clients: Clients, dataset: str) -> _Listing | None:
     """By table. None if they may not be listed."""
     with classified():
         try:
             listed = clients.rest.list_tables(dataset, page_size=_PAGE_SIZE, **clients.call_options)
-            return {table.table_id: table.labels.get(ownership.WRITER_LABEL) for table in listed}
+            return {table.table_id: table for table in listed}
         except exceptions.NotFound:
             return {}
         except exceptions.Forbidden as error:

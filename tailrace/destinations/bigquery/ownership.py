@@ -24,7 +24,7 @@ def labels(stream: StreamIdentity, generation: int) -> dict[str, str]:
     return {STREAM_LABEL: stream.name.lower(), WRITER_LABEL: stream.id, GENERATION_LABEL: str(generation)}
 
 
-def last_generation(existing: bigquery.Table) -> int | None:
+def last_generation(existing: bigquery.Table | bigquery.table.TableListItem) -> int | None:
     last = existing.labels.get(GENERATION_LABEL, "")
     return int(last) if last.isdecimal() else None
 

@@ -52,6 +52,7 @@ class Connection(pymysql.Connection):
     flavor: Flavor
     server: str
     """Tells this server from any other that the address may lead to."""
+    patience_seconds: float | None
 
     def rows(self, query: str, parameters: Sequence[object] | None = None) -> Sequence[tuple[Any, ...]]:
         with self.cursor() as cursor:
@@ -66,7 +67,7 @@ class Connection(pymysql.Connection):
         return dict(self.rows("SHOW GLOBAL VARIABLES WHERE Variable_name IN %s", [names]))
 
     def expect_answers_within(self, seconds: float | None) -> None:
-        self._read_timeout = seconds
+        self._read_timeout = self.patience_seconds = seconds
 
     def abandon(self) -> None:
         """Closes it in whatever state it is."""

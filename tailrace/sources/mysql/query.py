@@ -47,6 +47,7 @@ def _blocks(connection: Connection, query: str, columns: int) -> Iterator[Block]
     packets, has_rows = Packets(connection, min(_BATCH_ROWS, _BATCH_CELLS // columns)), False
     while True:
         if (block := packets.gather(_GATHER_SECONDS, _GATHER_SECONDS)) is None:
+            packets.require_word_within(connection.patience_seconds)
             continue
         end = first_end(block)
         if has_rows and end is not None:

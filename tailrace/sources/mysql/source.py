@@ -64,6 +64,7 @@ _MAYBE_TRUNCATED = Change(
 
 class MysqlSource:
     ordering_fields: Sequence[Column] = ORDERING_FIELDS
+    remembers_reader = False
 
     def __init__(
         self,

@@ -58,6 +58,10 @@ class Packets:
             self._receive(timeout)
         return block
 
+    def require_word_within(self, seconds: float | None) -> None:
+        if seconds and time.monotonic() - self.heard_at > seconds:
+            raise TimeoutError(f"the server has sent nothing for {seconds:g} s")
+
     def consume(self, block: Block) -> None:
         """Of the last one, or of its first packets."""
         used = int(block.ends[-1])

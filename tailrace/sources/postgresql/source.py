@@ -46,6 +46,7 @@ from tailrace.sources.postgresql.unlogged import column_changes, file_changes, t
 
 class PostgresSource:
     ordering_fields: Sequence[Column] = ORDERING_FIELDS
+    remembers_reader = True
 
     def __init__(
         self,

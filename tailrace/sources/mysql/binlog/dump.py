@@ -1,7 +1,6 @@
 """A connection on which the server sends its binlog. pymysqlreplication asks for it; the answer is read raw."""
 
 import struct
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from uuid import NAMESPACE_OID, uuid5
@@ -51,8 +50,7 @@ class Dump:
         if (events := next(self._ready, None)) or self.has_ended:
             return events
         if (block := self._packets.gather(timeout, gather_seconds)) is None:
-            if time.monotonic() - self._packets.heard_at > self._silence_seconds:
-                raise TimeoutError(f"the server has sent nothing, not even a heartbeat, for {self._silence_seconds} s")
+            self._packets.require_word_within(self._silence_seconds)
             return None
         if (end := first_end(block)) is not None:
             self.has_ended, block = True, block.part(0, end)
