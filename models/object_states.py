@@ -108,7 +108,8 @@ def heal(item: StreamObject, healing: Healing) -> None:
         remedy = remedy.model_copy(update={"recorded": tuple(change.message for change in healing.changes)})
         halt(item, Halt.HEALING)
     backfill_states.want(item, remedy)
-    if healing.suspends and item.backfill_state is BackfillState.FAILED:
+    was_cut_short = item.backfill_state is BackfillState.STOPPED and item.backfill_error is not None
+    if healing.suspends and (was_cut_short or item.backfill_state is BackfillState.FAILED):
         item.backfill_state, item.backfill_error = BackfillState.PENDING, None
 
 
@@ -142,6 +143,8 @@ def dropped(item: StreamObject, change: Change, sweep_below: Sequence[int] | Non
     item.backfill_requested, item.backfill_error = False, None
     if item.backfill_state in UNDER_WAY:
         backfill_states.end(item, BackfillState.STOPPED)
+        # No person has stopped it, so it begins again if the table comes back.
+        item.backfill_error = change.problem("It is backfilled if it comes back.").about(item.name).model_dump()
     outcome = "Its destination table keeps its rows." if keeps_rows else "Its rows are deleted, as the policy asks."
     fix = "Remove the object from the stream. If the table comes back first, it is copied again."
     notices.add(item, Problem(code=notices.TABLE_GONE, message=f"{change.message} {outcome}", fix=fix))

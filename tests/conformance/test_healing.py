@@ -66,6 +66,18 @@ def test_tables_and_columns_come_and_go_while_the_reader_lags(rig, app):
     assert rig.rows("id, n", "dropped") == [(1, 10), (2, 2), (3, 3)]
 
 
+def test_a_table_dropped_during_its_backfill_is_copied_unasked_when_it_comes_back(rig, app):
+    app.create("t", 9)
+    with rig.tailrace.holding("chunk_before_finish"):
+        rig.start()
+        rig.tailrace.reached("chunk_before_finish")
+        app.drop("t")
+        rig.wait_refusal(timeout=0)
+        rig.until_object("t", "dropped")
+    app.create("t", 3)
+    rig.assert_equal()
+
+
 def test_verify_names_each_row_that_differs_and_repairs_it(rig, app):
     app.create("t", 9)
     rig.run()

@@ -8,6 +8,13 @@ import pytest
 _NO_KEY = ("text", "blob", "json", "geometry", "point", "vector", "COMPRESSED")
 
 
+def caught_up(rig):
+    """Returns the objects that have dead letters, as one does whose key is no real date."""
+    answer = rig.tailrace.request("POST", f"{rig.path}/wait", timeout=200).json()
+    assert answer.get("code") in (None, "objects_behind"), answer
+    return {letter["object"] for letter in rig.dead_letters()}
+
+
 def test_chunks_of_a_key_that_ignores_case_cover_each_row_once(rig):
     keys = ["a", "B", "c", "D", "é", "F", "_", "Z", "0", " x", "ß"]
     rig.sql("CREATE TABLE t (id varchar(9) COLLATE utf8mb4_unicode_ci PRIMARY KEY)")
@@ -37,16 +44,16 @@ def test_keys_of_any_type_are_chunked_and_looked_up(rig, full_size):
         firsts = [types[pair[0]](random) for _ in range(6)]
         rows = (f"({random.choice(firsts)}, {types[pair[1]](random)}, {n}, {n})" for n in range(15))
         rig.sql(f"INSERT IGNORE INTO {table} VALUES {', '.join(rows)}")
-    rig.run(backfill={"chunk_rows": 4})
+    rig.start(backfill={"chunk_rows": 4})
+    caught_up(rig)
     counts = {table: rig.value(f"SELECT COUNT(*) FROM {table}") for table in tables}
     assert {table: sum(chunk["rows"] for chunk in rig.chunks(table)) for table in tables} == counts
     rig.sql("SET binlog_row_image = MINIMAL; " + "; ".join(f"UPDATE {table} SET n = -n" for table in tables))
-    rig.wait()
-    # A key that is no real date is a dead letter.
-    rejected = {letter["object"] for letter in rig.dead_letters()}
-    whole = [table for table in tables if rig.full_name(table) not in rejected]
-    assert all(any(word in "".join(tables[name.partition(".")[2]]) for word in ("date", "stamp")) for name in rejected)
-    rig.assert_equal(*whole)
+    rejected = caught_up(rig)
+    for table, pair in tables.items():
+        source, copy = rig.both_sides(table)
+        is_excused = rig.full_name(table) in rejected and any(name.startswith(("date", "timestamp")) for name in pair)
+        assert source == copy or (is_excused and not copy - source), pair
 
 
 def test_a_backfill_takes_no_lock_and_waits_for_none(own_rig):
