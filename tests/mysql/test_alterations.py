@@ -80,7 +80,7 @@ def test_ddl_gives_the_columns_that_the_server_has_and_says_whose_values_it_has_
             outcomes["not understood"] += 1
             shape = catalogued()
             continue
-        assert new.reads_like(real := catalogued()), (text, rig.sql("SHOW CREATE TABLE t"), new.columns)
+        assert new.reads_like(real := catalogued()), text
         assert [each.is_required for each in new.columns] == [each.is_required for each in real.columns], text
         assert keys_of(new) == keys_of(real), text
         after = values_by_column(rig, new)

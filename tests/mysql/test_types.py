@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import pytest
+
 from tests.support.mysql_values import LENIENT
 
 
@@ -59,6 +61,12 @@ def test_text_is_read_in_its_columns_character_set(rig):
     columns = "a varchar(9) CHARSET latin1, b text CHARSET utf16, c char(9) CHARSET sjis, d varchar(9) CHARSET latin1"
     row = by_both_paths(rig, columns, "'é€', '🦆é', '表示', _latin1 0x81", "a, b, c, d")
     assert row == ["é€", "🦆é", "表示", "\x81"]
+
+
+@pytest.mark.only("mariadb")
+def test_text_that_is_checked_to_be_json_has_its_tables_character_set(rig):
+    rig.sql("ALTER DATABASE CHARACTER SET latin1")
+    assert by_both_paths(rig, "a longtext CHECK (json_valid(a))", """'["é"]'""", "a") == [["é"]]
 
 
 def test_labels_floats_and_json_numbers_are_what_a_query_shows(rig):

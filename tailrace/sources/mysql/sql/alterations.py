@@ -103,6 +103,7 @@ class _Alteration:
         self._foreign_keys = list(shape.foreign_keys)
         self._last_number = shape.last_number
         self._converts = False
+        self._charsets_named: set[str] = set()
 
     def read_options(self, cursor: Cursor) -> None:
         names = ("ENGINE", "COMMENT", "CHARACTER SET", "CHAR SET", "CHARSET", "COLLATE", "WITH SYSTEM VERSIONING")
@@ -116,6 +117,7 @@ class _Alteration:
                 self._shape = self._shape.with_(engine=cursor.name().lower())
             elif charset := charset_of(collation := cursor.name().lower()):
                 self._shape = self._shape.with_(charset=charset, collation=collation)
+                self._charsets_named.add(charset)
             elif option != "COLLATE":
                 raise UnreadableError
 
@@ -159,6 +161,8 @@ class _Alteration:
                     self.add(item)
 
     def result(self) -> Shape:
+        if self._converts and len(self._charsets_named) > 1:
+            raise UnreadableError
         columns = list(self._columns.values())
         for column, definition in self._placed:
             columns = [each for each in columns if each.number != column.number]

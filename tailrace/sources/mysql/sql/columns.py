@@ -68,7 +68,7 @@ def read_column(cursor: Cursor, table_charset: str, dialect: Dialect) -> Definit
         type_name = "float"
     arguments, said = cursor.bracketed(), {spelling} & {"SERIAL"}
     definition, comment = Definition(ShapeColumn(name=name, type=ColumnType(name=type_name))), None
-    charset, collation = "utf8mb3" if spelling in _NATIONAL else "", None
+    charset, collation = "utf8mb3" if spelling in _NATIONAL else "utf8mb4" if type_name == "json" else "", None
     while cursor:
         said.add(phrase := cursor.take(*_PHRASES))
         if phrase in ("CHARACTER SET", "CHAR SET", "CHARSET", "COLLATE"):
@@ -89,9 +89,9 @@ def read_column(cursor: Cursor, table_charset: str, dialect: Dialect) -> Definit
             cursor.dotted()
         elif phrase in ("DEFAULT", ""):
             cursor.skip()
-    if type_name == "json":
-        charset = (charset or "utf8mb4") if dialect.is_mariadb else ""
-    elif FAMILIES[type_name] in ("text", "enum", "set"):
+    if type_name == "json" and not dialect.is_mariadb:
+        charset = ""
+    elif FAMILIES[type_name] in ("text", "json", "enum", "set"):
         charset = charset or table_charset
     is_unsigned = bool(said & {"UNSIGNED", "ZEROFILL"}) or spelling == "SERIAL"
     is_primary, is_counted = bool(said & {"PRIMARY KEY", "KEY"}), bool(said & {"AUTO_INCREMENT", "SERIAL"})
