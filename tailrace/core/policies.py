@@ -63,5 +63,5 @@ class VerifySchedule(Config):
         ge=0,
         le=366 * 86_400,
         description="An object whose rows may have changed unlogged, as by a cascade, is verified and repaired, "
-        "at most this often. 0: never.",
+        "at most this often, and at each `wait`. 0: never.",
     )

@@ -20,7 +20,10 @@ class Doubts:
         self._in_doubt = select(StreamObject).where(
             StreamObject.stream_id == stream_id, StreamObject.doubted_under.is_not(None), CAN_BE_VERIFIED
         )
-        self._generations = {item.id: item.doubted_under or 0 for item in session.scalars(self._in_doubt)}
+        settings = StreamSettings.model_validate(session.get_one(Stream, stream_id).settings)
+        found = session.scalars(self._in_doubt) if settings.verify.in_doubt_seconds else ()
+        self._generations = {item.id: item.doubted_under or 0 for item in found}
+        self._most_bytes = settings.approvals.table_bytes
         self._asked: set[int] = set()
 
     def __bool__(self) -> bool:
@@ -33,9 +36,7 @@ class Doubts:
         if due:
             with database.write(self._stream_id) as session:
                 for item in self._due(session):
-                    limits = StreamSettings.model_validate(session.get_one(Stream, self._stream_id).settings).approvals
-                    cause = VerificationCause.UNLOGGED_CHANGES
-                    verifications.start_unasked(item, cause, limits.table_bytes, repair=True)
+                    verifications.start_unasked(item, VerificationCause.UNLOGGED_CHANGES, self._most_bytes, repair=True)
                     self._asked.add(item.id)
 
     def _due(self, session: Session) -> list[StreamObject]:

@@ -52,6 +52,15 @@ def test_changes_that_cannot_cascade_cause_no_verification(family):
 
 
 @pytest.mark.only("mysql")
+def test_a_stream_that_may_not_repair_unasked_names_the_table_and_scans_nothing(family):
+    rig = family
+    rig.run(verify={"in_doubt_seconds": 0})
+    rig.sql("DELETE FROM child WHERE id = 1")
+    assert set(rig.warnings()) == {rig.full_name("grandchild")}
+    assert rig.tailrace.items(f"{rig.path}/verifications") == []
+
+
+@pytest.mark.only("mysql")
 def test_an_appended_table_says_that_it_lacks_what_has_cascaded(family):
     rig = family
     rig.run(target=rig.target(write_mode="append"))

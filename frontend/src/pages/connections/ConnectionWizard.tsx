@@ -19,7 +19,7 @@ import { TestReport } from "./TestReport";
 import { type ConnectionDraft, useConnectionDraft } from "./useConnectionDraft";
 
 type Step = "type" | "details" | "test";
-// The form decides what a connection has, so that a new connector needs no change here.
+// Any one type will do: the form decides what a connection has, so that a new connector needs no change here.
 type Body = Schemas["PostgresConnection"];
 
 interface Props {

@@ -1,6 +1,6 @@
 import { Center, Group } from "@mantine/core";
 import { Area, AreaChart, CartesianGrid, Tooltip, XAxis, YAxis } from "recharts";
-import type { Schemas } from "../../api/types";
+import type { Schemas, Stream } from "../../api/types";
 import { Columns, Panel } from "../../components/layout";
 import { duration, moment, rate, size } from "../../lib/format";
 
@@ -12,8 +12,12 @@ const COLOURS = ["var(--accent)", "light-dark(#7c4dcc, #b79cf5)"];
 const TICK = { fill: "var(--quiet)", fontSize: 11 };
 const TOOLTIP = { background: "var(--surface)", border: "1px solid var(--line)", borderRadius: 6, fontSize: 12 };
 
-export default function Charts({ history, followsLog }: { history: Schemas["History"]; followsLog: boolean }) {
+export default function Charts({ history, stream }: { history: Schemas["History"]; stream: Stream }) {
+  const followsLog = !stream.backfill?.only;
   const points = withGaps(history);
+  // Some sources keep their log for a set time, and none of it for a stream's sake.
+  const mayHoldLog =
+    !stream.checkpoint?.log_measured_at || [stream.checkpoint, ...points].some((each) => each.retained_log_bytes != null);
   const throughput: Series[] = [
     ["changes_per_second", "Changes"],
     ["rows_backfilled_per_second", "Backfill"],
@@ -26,7 +30,7 @@ export default function Charts({ history, followsLog }: { history: Schemas["Hist
     <Columns least="21rem">
       <Chart title="Throughput" points={points} series={throughput} format={rate} />
       {followsLog && <Chart title="Freshness" points={points} series={freshness} format={duration} />}
-      {followsLog && (
+      {followsLog && mayHoldLog && (
         <Chart title="Retained log" points={points} series={[["retained_log_bytes", "At the source"]]} format={size} />
       )}
     </Columns>

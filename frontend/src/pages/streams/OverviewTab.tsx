@@ -69,7 +69,7 @@ export function OverviewTab() {
       <Loaded query={history}>
         {(found) => (
           <Suspense fallback={<Loading />}>
-            <Charts history={found} followsLog={!stream.backfill?.only} />
+            <Charts history={found} stream={stream} />
           </Suspense>
         )}
       </Loaded>

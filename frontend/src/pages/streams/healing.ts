@@ -11,7 +11,7 @@ type Policies = Required<Schemas["Policies"]>;
 export const HEALING_DEFAULTS = {
   policies: { on_schema_change: "evolve", on_truncate: "apply", on_drop: "keep_rows" } as Policies,
   recovery: { auto: false, max_retained_log_bytes: 0 },
-  verify: { every_seconds: 0, repair: false },
+  verify: { every_seconds: 0, repair: false, in_doubt_seconds: 300 },
   approvals: { table_bytes: 10e9, sweep_rows: 100_000, sweep_share: 0.5, kept_rows: true, protected_tables: true },
 } satisfies { [Part in keyof Healing]-?: Required<Healing[Part]> };
 
@@ -71,9 +71,15 @@ export function healingSummary(given: Healing): Record<keyof Healing, string> {
       recovery.auto ? "Recovers by itself" : "Waits for a person",
       recovery.max_retained_log_bytes && `Gives up the log past ${size(recovery.max_retained_log_bytes)}`,
     ),
-    verify: verify.every_seconds
-      ? `Every ${duration(verify.every_seconds)}${verify.repair ? ", with repair" : ""}`
-      : "Only on request",
+    verify: joined(
+      verify.every_seconds
+        ? `Every ${duration(verify.every_seconds)}${verify.repair ? ", with repair" : ""}`
+        : "No schedule",
+      verify.in_doubt_seconds !== HEALING_DEFAULTS.verify.in_doubt_seconds &&
+        (verify.in_doubt_seconds
+          ? `Cascades are repaired every ${duration(verify.in_doubt_seconds)} at most`
+          : "Cascades are not repaired"),
+    ),
     approvals: joined(
       `Tables over ${size(approvals.table_bytes)}`,
       `Sweeps over ${count(approvals.sweep_rows)} rows and ${Number((100 * approvals.sweep_share).toFixed(2))}%`,

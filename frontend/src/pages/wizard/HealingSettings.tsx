@@ -6,7 +6,7 @@ import { HEALING_DEFAULTS, type Healing, healingInForce, healingSummary, POLICIE
 import { Amount, GB, YEAR_SECONDS } from "./Amount";
 import type { Making } from "./draft";
 
-const HOUR_SECONDS = 3600;
+const [MINUTE_SECONDS, HOUR_SECONDS] = [60, 3600];
 const USUAL = healingSummary({});
 
 /** A setting that is typed in a larger unit than it is stored in. */
@@ -79,6 +79,15 @@ export function HealingSettings({ making: { draft, change } }: { making: Making 
             description="Otherwise a difference raises an alert, and waits for you."
             checked={verify.repair}
             onChange={(event) => set("verify", { repair: event.target.checked })}
+          />
+          <Amount
+            label="Minutes between repairs of a cascade"
+            description="Where a log leaves out what foreign keys do, their tables are verified and repaired. 0 is never."
+            most={YEAR_SECONDS / MINUTE_SECONDS}
+            usual={HEALING_DEFAULTS.verify.in_doubt_seconds / MINUTE_SECONDS}
+            {...inUnits(MINUTE_SECONDS, given.verify?.in_doubt_seconds, (in_doubt_seconds) =>
+              set("verify", { in_doubt_seconds }),
+            )}
           />
         </Fold>
         <Fold {...fold("approvals", "What needs approval")}>
