@@ -17,7 +17,8 @@ export default function Charts({ history, stream }: { history: Schemas["History"
   const points = withGaps(history);
   // Some sources keep their log for a set time, and none of it for a stream's sake.
   const mayHoldLog =
-    !stream.checkpoint?.log_measured_at || [stream.checkpoint, ...points].some((each) => each.retained_log_bytes != null);
+    !stream.checkpoint?.log_measured_at ||
+    [stream.checkpoint, ...points].some((each) => each.retained_log_bytes != null);
   const throughput: Series[] = [
     ["changes_per_second", "Changes"],
     ["rows_backfilled_per_second", "Backfill"],

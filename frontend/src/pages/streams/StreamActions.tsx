@@ -157,7 +157,9 @@ function DeleteDialog({ stream, onClose }: Props) {
                 fills the source's disk.
               </li>
             ) : (
-              !stream.backfill?.only && <li>Anything that it made at the source, such as a replication slot, is removed.</li>
+              !stream.backfill?.only && (
+                <li>Anything that it made at the source, such as a replication slot, is removed.</li>
+              )
             )}
             {typeof ownSlot === "string" && (
               <li>Slot {ownSlot} is your own. It stays, and holds the log until you drop it.</li>

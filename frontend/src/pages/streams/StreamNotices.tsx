@@ -55,7 +55,8 @@ export function StreamNotices({ stream, onRecover }: { stream: Stream; onRecover
         <Notice tone="quiet" title="While it is paused, changes wait in the source's log, for as long as that is kept.">
           {retained != null && (
             <p>
-              That took {size(retained)} of its disk when it was last measured, <Ago time={stream.checkpoint?.log_measured_at} />.
+              That took {size(retained)} of its disk when it was last measured,{" "}
+              <Ago time={stream.checkpoint?.log_measured_at} />.
             </p>
           )}
         </Notice>
