@@ -40,8 +40,12 @@ acceptance: install chromium
 	$(PYTEST) --full-size tests/bigquery/test_exactly_once.py tests/bigquery/test_requests.py tests/mapping
 	$(PYTEST) --full-size tests/console/test_every_page.py tests/console/test_many_tables.py
 	$(PYTEST) --full-size tests/healing tests/postgresql/test_schema_changes.py tests/postgresql/test_partition_changes.py
-	$(PYTEST) --postgresql=13 tests/postgresql tests/workloads tests/healing
-	$(PYTEST) --postgresql=18 tests/postgresql tests/workloads tests/healing
+	$(PYTEST) --full-size tests/conformance tests/mysql
+	for version in 13 18; do \
+		$(PYTEST) --postgresql=$$version -k "not mysql and not mariadb" \
+			tests/conformance tests/postgresql tests/workloads tests/healing || exit; done
+	for version in 5.7 8.0 9; do \
+		$(PYTEST) --mysql=$$version -k "mysql and not mariadb" tests/conformance tests/mysql tests/workloads || exit; done
 
 SEEDS ?= 1-30
 SIZE ?= --full-size

@@ -59,7 +59,7 @@ async def start_stream(
 
 @router.post("/pause")
 def pause_stream(context: Context, name: str) -> StreamView:
-    """The stream is `draining` until its tasks have stored their progress. The source keeps its log meanwhile."""
+    """The stream is `draining` until its tasks have stored their progress. Changes wait in the source's log."""
     with context.writing() as session:
         stream_states.pause(stream := streams.get(session, name))
         return StreamView.of(stream)

@@ -108,7 +108,7 @@ def test(remote: Remote, name: str) -> None:
 def discover(
     remote: Remote,
     name: str,
-    include: Annotated[list[str] | None, Option(help="schema.table, where * matches anything.")] = None,
+    include: Annotated[list[str] | None, Option(help="Tables' full names, where * matches anything.")] = None,
     exclude: Annotated[list[str] | None, Option()] = None,
 ) -> None:
     """List a source's tables."""

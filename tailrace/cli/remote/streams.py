@@ -18,7 +18,7 @@ app = Group("streams", "What is copied, from where, to where.")
 app.verb("wait")(waiting.wait)
 app.verb("recover")(recovery.recover)
 
-Include = Annotated[list[str] | None, Option(help="schema.table, where * matches anything; repeat it.")]
+Include = Annotated[list[str] | None, Option(help="schema.table or database.table; * matches anything. Repeat it.")]
 Exclude = Annotated[list[str] | None, Option(help="Like --include.")]
 Position = Annotated[str | None, Option(help="Read the log from here. For the first start.")]
 NoBackfill = Annotated[bool, Option("--no-backfill", help="Copy only changes. For the first start.")]
