@@ -91,6 +91,8 @@ class MysqlServer:
     def connect(self, database: str | None = None, **options: Any) -> "pymysql.Connection[Any]":
         sign_in: dict[str, Any] = {"host": "127.0.0.1", "port": self.port, "user": "admin", "password": self.password}
         usual: dict[str, Any] = {"autocommit": True, "client_flag": CLIENT.MULTI_STATEMENTS, "ssl_disabled": True}
+        # The greeting says that autocommit is on whatever the server's default, so the driver would not set it.
+        usual["init_command"] = f"SET autocommit = {int(options.get('autocommit', True))}"
         return pymysql.Connection(database=database, **sign_in | usual | options)
 
     def start(self) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 
-@pytest.fixture(params=["postgres", "mysql", "mariadb"])
+@pytest.fixture(params=["postgres", "mysql", pytest.param("mariadb", marks=pytest.mark.slow)])
 def source(request):
     """The name of its server's fixture."""
     return request.param

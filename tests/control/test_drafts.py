@@ -22,9 +22,10 @@ def test_each_field_of_each_connector_has_one_place_in_its_form(tailrace):
         return names
 
     schemas = tailrace.http.get("/openapi.json").json()["components"]["schemas"]
-    postgresql, bigquery = tailrace.items("/connection-types")
-    for kind, schema in ((postgresql, "PostgresConnection"), (bigquery, "BigQueryConnection")):
-        assert check(kind["form"]) == schemas[schema]["properties"].keys() - {"name", "type", "secrets_from_url"}
+    postgresql, mysql, bigquery = tailrace.items("/connection-types")
+    for kind, name in ((postgresql, "Postgres"), (mysql, "Mysql"), (bigquery, "BigQuery")):
+        fields = schemas[f"{name}Connection"]["properties"].keys()
+        assert check(kind["form"]) == fields - {"name", "type", "secrets_from_url"}
         assert check(kind["stream_form"])
     key = next(field for field in postgresql["form"]["fields"] if field["name"] == "ssl_client_key")
     assert (key["kind"], key["is_secret"]) == ("file", True)
@@ -45,7 +46,7 @@ def test_a_pasted_password_is_used_without_ever_being_sent_back(rig, stored_byte
     assert rig.tailrace.call("POST", "/connections", new)["secrets"] == ["password"]
     assert rig.tailrace.call("POST", f"/connections/{new['name']}/test")["valid"]
     assert rig.password.encode() not in stored_bytes()
-    for wrong in (f"mysql://u:{rig.password}@h/d", f"postgres://u:{rig.password}@a,b/d", url * 100):
+    for wrong in (f"redis://u:{rig.password}@h/d", f"postgres://u:{rig.password}@a,b/d", url * 100):
         refusal = rig.tailrace.refusal("POST", "/drafts/parse-url", {"url": wrong})
         assert (refusal["code"], rig.password in str(refusal)) == ("invalid_url", False)
 

@@ -9,7 +9,9 @@ from tests.support.relay import Relay
 def pytest_generate_tests(metafunc):
     if "flavor" in metafunc.fixturenames:
         only = metafunc.definition.get_closest_marker("only")
-        metafunc.parametrize("flavor", only.args if only else ["mysql", "mariadb"])
+        metafunc.parametrize(
+            "flavor", only.args if only else ["mysql", pytest.param("mariadb", marks=pytest.mark.slow)]
+        )
 
 
 @pytest.fixture

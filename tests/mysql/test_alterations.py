@@ -5,6 +5,7 @@ from itertools import count
 from random import Random
 
 import pymysql
+import pytest
 
 from tailrace.sources.mysql.sql.alterations import altered, read_table
 from tailrace.sources.mysql.sql.statements import read_statement
@@ -55,6 +56,7 @@ def keys_of(shape):
     return sorted(sorted(each.name for each in shape.columns_of(key)) for key in shape.keys)
 
 
+@pytest.mark.slow
 def test_ddl_gives_the_columns_that_the_server_has_and_says_whose_values_it_has_changed(rig, full_size):
     random, fresh, outcomes = Random(1), count(), Counter()
 

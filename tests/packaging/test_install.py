@@ -78,7 +78,8 @@ def test_the_demo_shows_progress_then_lag_and_leaves_nothing_behind(tmp_path, so
 
 
 def test_the_wheel_holds_the_linked_packages_and_nothing_but_tailrace(checkout):
-    assert (result := build_wheel(checkout)).returncode == 0, result.stdout
+    # Optimizing the compiled loops would take most of the test's time.
+    assert (result := build_wheel(checkout, env=os.environ | {"CFLAGS": "-O0"})).returncode == 0, result.stdout
     assert "vite" not in result.stdout.replace("vite.config.ts", ""), "an sdist's console needs no second build"
     with zipfile.ZipFile(next(checkout.parent.glob("*.whl"))) as wheel:
         names = wheel.namelist()

@@ -18,7 +18,9 @@ from tailrace.core.phrases import counted
 
 app = Group("objects", "A stream's tables, and their backfills.")
 
-Patterns = Annotated[list[str] | None, Argument(help="Tables' full names, where * matches anything.", show_default="all")]
+Patterns = Annotated[
+    list[str] | None, Argument(help="Tables' full names, where * matches anything.", show_default="all")
+]
 BackfillStates = Annotated[list[str] | None, Option("--backfill-state", help="Only those in this state; repeat it.")]
 
 _MOST_WARNINGS = 20
