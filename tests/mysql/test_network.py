@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from pymysql.constants import CLIENT
 
 from tailrace.sandbox.unprivileged import Unprivileged
 from tests.support.bastion import Bastion
@@ -62,6 +63,15 @@ def test_only_a_verified_server_is_read_and_only_with_a_client_certificate(tls_r
 def test_a_server_with_no_tls_is_refused_when_that_is_required(rig):
     rig.tailrace.call("PATCH", rig.source_path, {"ssl_mode": "require", "password": rig.password})
     assert [problem["code"] for problem in errors(rig)] == ["source_refused"]
+
+
+@pytest.mark.only("mysql")
+def test_a_server_with_no_tls_is_read_when_that_is_only_preferred(own_rig):
+    rig = own_rig(ssl_cert="missing.pem", ssl_key="missing.pem")
+    assert not rig.server.connect().server_capabilities & CLIENT.SSL
+    rig.table("t")
+    rig.run()
+    rig.assert_equal()
 
 
 @pytest.mark.only("mysql")

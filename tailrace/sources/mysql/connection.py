@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pymysql
+from pymysql.constants import CLIENT
 
 from tailrace.network.addresses import AddressPolicy
 from tailrace.network.route import Route
@@ -153,6 +154,8 @@ class Server:
             defer_connect=True,
         )
         connection._ssl_required = config.ssl_mode != "prefer"
+        # PyMySQL sets this again if the server has TLS. Left on, it makes MySQL without TLS refuse the handshake.
+        connection.client_flag &= ~CLIENT.SSL
         connection._secure = config.is_socket
         connection.connect(link)
         signed_in: Connection = connection
