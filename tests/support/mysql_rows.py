@@ -16,6 +16,8 @@ WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position
 """
 _SETTINGS = "SET time_zone = '+00:00', sql_mode = ''"
 _NUMBER = re.compile(r"-?[\d.]+(e[+-]?\d+)?")
+# MySQL 5.7 leaves its line breaks unescaped.
+_BASE64 = re.compile(r'"base64:type[^"]*"')
 _SHAPES = ("geometry", "point", "linestring", "polygon", "geometrycollection", "geomcollection")
 
 
@@ -82,5 +84,5 @@ _FROM_MYSQL = {
     **FROM_TEXT,
     "TIMESTAMP": datetime.fromisoformat,
     "INTERVAL": _interval,
-    "JSON": lambda text: frozen(exact_json(text)),
+    "JSON": lambda text: frozen(exact_json(_BASE64.sub(lambda found: found[0].replace("\n", "\\n"), text))),
 }

@@ -54,7 +54,8 @@ def from_query(raw: pa.Array, column_type: ColumnType, kind: Kind, charsets: Cha
     if kind in (Kind.DATE, Kind.DATETIME, Kind.TIMESTAMP):
         return _moments(texts, kind)
     if family == "json":
-        return from_documents(raw, charsets)
+        # MySQL 5.7 breaks the base64 of a blob in a document into lines, and does not escape the breaks.
+        return from_documents(pc.replace_substring(raw, "\n", "\\n"), charsets)
     return Values(texts.cast(arrow_type(kind)))
 
 
