@@ -133,9 +133,14 @@ class MysqlServer:
 
     def _command(self) -> list[str]:
         program = "sbin/mariadbd" if self.is_mariadb else "bin/mysqld"
-        # That build looks for its error messages where it was made.
-        messages = [f"--lc-messages-dir={self._base}/share/mysql"] if self.version == "5.7" else []
-        return [str(self._base / program), "--no-defaults", f"--basedir={self._base}", *messages]
+        # That build looks for its error messages and plugins in the wrong places.
+        places = [f"--lc-messages-dir={self._base}/share/mysql", f"--plugin-dir={self._base}/lib/plugin"]
+        return [
+            str(self._base / program),
+            "--no-defaults",
+            f"--basedir={self._base}",
+            *(places if self.version == "5.7" else ()),
+        ]
 
     def _initialize(self, folder: Path) -> None:
         command = [*self._command(), "--initialize-insecure", f"--user={_own_name()}"]

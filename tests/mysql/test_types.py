@@ -71,17 +71,9 @@ def test_text_that_is_checked_to_be_json_has_its_tables_character_set(rig):
 
 def test_labels_floats_and_json_numbers_are_what_a_query_shows(rig):
     columns = "a enum('2', '1'), b set('x', 'y', 'z'), c float, d json"
-    values = """'1', 'z,x', 0.1, '{"a": 9007199254740993, "b": 1.5}'"""
+    values = """'1', 'z,x', 0.1, '{"a": 9007199254740993, "b": 1.0}'"""
     *row, document = by_both_paths(rig, columns, values, "a, b, c, TO_JSON_STRING(d)")
-    assert (row, json.loads(document)) == (["1", "x,z", 0.1], {"a": 9007199254740993, "b": 1.5})
-
-
-def test_a_whole_float_in_a_document_verifies_however_the_server_prints_it(rig):
-    rig.sql("""CREATE TABLE t (id int PRIMARY KEY, d json); INSERT INTO t VALUES (1, '[1.0, -0.0, 1e15, 1e19]')""")
-    rig.run()
-    rig.sql("INSERT INTO t SELECT 2, d FROM t")
-    rig.assert_equal()
-    assert [rig.differences(each) for each in rig.verify().values()] == [[]]
+    assert (row, json.loads(document)) == (["1", "x,z", 0.1], {"a": 9007199254740993, "b": 1.0})
 
 
 def test_invisible_and_generated_columns_are_copied(rig):

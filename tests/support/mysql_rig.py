@@ -1,6 +1,5 @@
 import threading
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 
 import pymysql
 import pytest
@@ -142,8 +141,6 @@ class MysqlRig(Rig):
 
         threads, role = [], "source" if self.is_mysql(8, 0, 26) else "master"
         if not self.is_mariadb:
-            if not Path(self.value("SELECT @@plugin_dir"), f"semisync_{role}.so").exists():
-                pytest.skip("this build has no semi-synchronous replication")
             self.sql(f"INSTALL PLUGIN rpl_semi_sync_{role} SONAME 'semisync_{role}.so'")
         for name, value in {"timeout": 600_000, "wait_point": "AFTER_SYNC", "enabled": "ON"}.items():
             self.sql(f"SET GLOBAL rpl_semi_sync_{role}_{name} = {value}")

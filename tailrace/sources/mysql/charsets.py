@@ -5,7 +5,7 @@ Python's tables differ from MySQL's in many a character, so for all but Unicode'
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +64,12 @@ class Charsets:
                 found = connection.rows(f"SELECT id, character_set_name FROM information_schema.{view}")
             self._by_collation = {each: "utf8mb3" if name == "utf8" else name for each, name in found}
         return self._by_collation.get(number, "binary")
+
+    @cached_property
+    def whole_float_ending(self) -> str:
+        """In a JSON document, old servers write 1.0 as 1."""
+        with self._pool.connection() as connection:
+            return str(connection.value("SELECT JSON_ARRAY(1e0)")).removeprefix("[1").removesuffix("]")
 
     def _extends_ascii(self, charset: str) -> bool:
         if charset in _CODECS:

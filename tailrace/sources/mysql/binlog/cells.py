@@ -66,7 +66,7 @@ def from_log(cells: Cells, logged: LoggedColumn, column_type: ColumnType, kind: 
     if code in (Code.ENUM, Code.SET):
         return _labels(cells, logged, column_type, charsets)
     if code is Code.JSON:
-        return values.from_documents(documents(cells), charsets)
+        return values.from_documents(documents(cells, charsets.whole_float_ending), charsets)
     raw = cells.raw()
     if code in (Code.COMPRESSED_BLOB, Code.COMPRESSED_VARCHAR):
         raw = pa.array([each and (inflated(each) if each[0] else each[1:]) for each in raw.to_pylist()], pa.binary())
@@ -77,10 +77,12 @@ def from_log(cells: Cells, logged: LoggedColumn, column_type: ColumnType, kind: 
     return values.from_stored_bytes(raw, column_type, kind, charsets)
 
 
-def documents(cells: Cells) -> pa.Array:
+def documents(cells: Cells, whole_float_ending: str = ".0") -> pa.Array:
     room = _JSON_GROWTH * int((cells.lengths * cells.is_valid).sum()) + _SPARE_BYTES * len(cells.starts)
     out, offsets = np.empty(min(room, 2**31 - 1), np.uint8), np.zeros(len(cells.starts) + 1, np.int32)
-    TextWriter(cells.data, out.data).documents(cells.starts.data, cells.lengths.data, _flags(cells), offsets.data)
+    writer = TextWriter(cells.data, out.data)
+    writer.whole_float_ending = whole_float_ending
+    writer.documents(cells.starts.data, cells.lengths.data, _flags(cells), offsets.data)
     return _texts(out, offsets, cells.is_valid).view(pa.binary())
 
 

@@ -7,6 +7,7 @@ cdef class TextWriter:
     cdef const unsigned char[::1] data
     cdef unsigned char[::1] out
     cdef readonly long long size
+    cdef public str whole_float_ending
 
     @cython.locals(row=cython.longlong)
     cpdef decimals(self, const int[::1] starts, const unsigned char[::1] is_valid, int precision, int scale, int[::1] offsets)

@@ -15,6 +15,7 @@ class TextWriter:
         self.data = data
         self.out = out
         self.size = 0
+        self.whole_float_ending = ".0"
 
     def decimals(self, starts: Any, is_valid: Any, precision: int, scale: int, offsets: Any) -> None:
         for row in range(len(starts)):
@@ -101,7 +102,7 @@ class TextWriter:
                 number += 1
             self._digits(number, 1)
         elif kind == 11 and at + 8 <= end:
-            self._text(_double(bytes(self.data[at : at + 8])))
+            self._text(_double(bytes(self.data[at : at + 8]), self.whole_float_ending))
         elif kind == 12:
             self._sized(-1, at, end)
         elif kind == 15:
@@ -178,7 +179,7 @@ _CONTROLS = [
 ]
 
 
-def _double(raw: bytes) -> bytes:
+def _double(raw: bytes, whole_ending: str) -> bytes:
     number = unpack("<d", raw)[0]
     if not isfinite(number):
         raise ValueError("a JSON value has a number that is not finite")
@@ -192,7 +193,7 @@ def _double(raw: bytes) -> bytes:
     elif point <= 0:
         text = f"0.{'0' * -point}{digits}"
     else:
-        text = f"{digits[:point].ljust(point, '0')}.{digits[point:] or '0'}"
+        text = digits[:point].ljust(point, "0") + (f".{digits[point:]}" if digits[point:] else whole_ending)
     return (f"-{text}" if raw[7] & 128 else text).encode()
 
 
