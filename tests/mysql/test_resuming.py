@@ -14,22 +14,28 @@ def large_transaction(rig):
     rig.sql(f"INSERT INTO t SELECT n, n, CONCAT('late ', 'row') FROM {rig.series(40_001, 40_100)}; COMMIT")
 
 
-def test_a_reader_killed_among_a_transactions_rows_reads_it_from_its_beginning(rig):
+@pytest.mark.parametrize(("failpoint", "passes"), [("before_confirm", 0), ("log_after_write", 2)])
+def test_a_reader_killed_among_a_transactions_rows_reads_it_from_its_beginning(rig, relay_for, failpoint, passes):
+    """The first rows stand alone for a while, so that a checkpoint falls due among them."""
+    relay = relay_for(rig)
     rig.table(rows=0)
-    rig.run(target=rig.target(**APPEND))
+    rig.run(target=rig.target(**APPEND), source_options={"silence_seconds": 4})
     with rig.paused():
         rig.sql("INSERT INTO t VALUES (0, 0, 'before')")
         large_transaction(rig)
-        rig.tailrace.kill_at("log_after_write", passes=2)
-    rig.tailrace.reached("log_after_write")
+        relay.cut_at(b"late row", silently=True)
+        rig.tailrace.kill_at(failpoint, passes=passes)
+    rig.tailrace.reached(failpoint)
     rig.assert_equal()
 
 
-def test_a_link_cut_among_a_transactions_rows_loses_and_doubles_none(rig, relay_for):
+@pytest.mark.parametrize("silently", [True, False])
+def test_a_link_cut_among_a_transactions_rows_loses_and_doubles_none(rig, relay_for, silently):
+    """The silence is long enough for a checkpoint to fall due."""
     relay = relay_for(rig)
     rig.table(rows=0)
-    rig.run(target=rig.target(**APPEND))
-    relay.cut_at(b"late row")
+    rig.run(target=rig.target(**APPEND), source_options={"silence_seconds": 4})
+    relay.cut_at(b"late row", silently=silently)
     large_transaction(rig)
     rig.assert_equal()
     assert relay.cuts == 1

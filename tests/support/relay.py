@@ -13,7 +13,7 @@ class Relay:
         self.port = self._listener.getsockname()[1]
         self._sockets = []
         self._silenced = set()
-        self._cut_at = None
+        self._cut_at, self._cuts_silently = None, False
 
     def __enter__(self):
         threading.Thread(target=self._accept, daemon=True).start()
@@ -34,9 +34,9 @@ class Relay:
         """The links that are open stay so, and carry nothing more."""
         self._silenced.update(self._sockets)
 
-    def cut_at(self, marker):
+    def cut_at(self, marker, *, silently=False):
         """Ends the next link that carries these bytes, just ahead of them."""
-        self._cut_at = marker
+        self._cut_at, self._cuts_silently = marker, silently
 
     def _accept(self):
         while True:
@@ -61,6 +61,7 @@ class Relay:
                     data, self._cut_at = data.partition(self._cut_at)[0], None
                     self.cuts += 1
                     target.sendall(data)
+                    self._silenced.update((source, target) if self._cuts_silently else ())
                     break
                 target.sendall(data)
         if source not in self._silenced:
