@@ -44,7 +44,8 @@ def parse_condition(text: str) -> Condition:
     except (errors.SqlglotError, RecursionError):
         found = []
     if len(found) != 1 or found[0] is None:
-        raise ValueError("must be a condition as it would follow WHERE, such as region = 'eu' AND amount > 0")
+        hint = "; put a name in double quotes, not backticks" if "`" in text else ""
+        raise ValueError(f"must be a condition as it would follow WHERE, such as region = 'eu' AND amount > 0{hint}")
     return _condition(found[0], 0)
 
 

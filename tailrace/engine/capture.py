@@ -178,7 +178,7 @@ class _Reader:
                 case Doubted(name, cause):
                     self._roster.doubt(name, cause)
                 case Unlogged(name, change):
-                    self._roster.heal(name, change)
+                    self._roster.note_unlogged(name, change)
         self._progress.add(Mark(segment.position, segment.source_time, segment.inside_transaction))
 
     def _redefine(self, event: Redefined) -> None:

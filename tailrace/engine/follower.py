@@ -22,8 +22,8 @@ from tailrace.engine.survey import Surveyed
 
 _KEY_LOST = Problem(
     code="key_lost",
-    message="The table no longer has a key, so its changes cannot be merged.",
-    fix="Give it one again; without, it will be rebuilt and appended to.",
+    message="The table's key was dropped, so its changes cannot be merged.",
+    fix="See that it has one again; without, it will be rebuilt and appended to.",
 ).then(COPY_AGAIN)
 _STALE_VALUES = Change(
     "column_outdated",

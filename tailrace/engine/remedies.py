@@ -34,7 +34,7 @@ def healing_for(
         elif change.effect is not Effect.NONE or suspends:
             remedies.append(remedy)
             needs_sweep |= change.effect is not Effect.VALUES_CHANGED or _decides_rows(table, change.column)
-            if change.effect is Effect.CHANGES_MISSED and not table.is_merged:
+            if (suspends or change.effect is Effect.CHANGES_MISSED) and not table.is_merged:
                 fix = "The backfill brings the rows as they are now."
                 notices.append(_notice(change, "history_gap", "Its history may lack changes.", fix))
     remedy_for_all = reduce(Remedy.joined, remedies) if remedies else None

@@ -59,6 +59,7 @@ class Roster:
         self.leaving: dict[str, Departure] = {}
         self._awaiting_barrier: dict[str, Switch] = {}
         self._doubted: dict[str, int | None] = {}
+        self._missed: dict[str, tuple[int | None, Change]] = {}
 
     def reload(self) -> list[StoredObject]:
         """Returns the objects that it leaves out, since they were removed from the stream."""
@@ -141,6 +142,14 @@ class Roster:
             self._awaiting_barrier.pop(name, None)
             if suspends:
                 self._halt(name, Halt.HEALING)
+
+    def note_unlogged(self, name: str, change: Change) -> None:
+        """A source may report missed changes at every statement. The backfill that the first calls for covers all."""
+        if change.effect is Effect.CHANGES_MISSED and (known := self.objects.get(name)):
+            if self._missed.get(name) == (known.generation, change):
+                return
+            self._missed[name] = known.generation, change
+        self.heal(name, change)
 
     def doubt(self, name: str, cause: str) -> None:
         """Once for each generation: only a verification under a later one can settle it."""

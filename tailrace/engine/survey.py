@@ -35,7 +35,7 @@ def survey(
 ) -> dict[str, Surveyed]:
     tables = {name: known.table for name, known in stored.items() if known.table and known.halt is not Halt.DROPPED}
     found = [_mapped(item, selection, destination) for item in source.tables(selection, tables, followed)]
-    found = _guard_private_columns(source, selection, found, stored)
+    found = _guard_private_columns(source, selection, found, stored, followed)
     placements = destination.place(
         [item.definition for item in found if item.problem is None],
         {name: known.placement for name, known in stored.items() if known.placement},
@@ -61,12 +61,25 @@ def not_empty(destination: Destination, placement: Json) -> Problem:
 
 
 def _guard_private_columns(
-    source: Source, selection: Selection, found: list[SourceTable], stored: Mapping[str, StoredObject]
+    source: Source,
+    selection: Selection,
+    found: list[SourceTable],
+    stored: Mapping[str, StoredObject],
+    followed: Collection[str],
 ) -> list[SourceTable]:
     """An entry whose table does not exist is misspelt, or the table was renamed. What it hides stays hidden."""
     hidden = {name: each.private_columns | each.filtered_columns for name, each in selection.mappings.items()}
+    started = {name for name, known in stored.items() if known.generation is not None}
+    shown_by_new = {
+        column.name
+        for table in (item.definition for item in found if item.definition.name not in started)
+        for column in table.columns
+        if column.name not in hidden.get(table.name, ())
+    }
+    # One that is followed may be listed as it was at the reader's place in the log, and have been renamed since.
+    maybe_renamed = {name for name in followed if shown_by_new & hidden.get(name, set())}
     orphans = {name for name, columns in hidden.items() if columns}
-    orphans -= {item.definition.name for item in found}
+    orphans -= {item.definition.name for item in found} - maybe_renamed
     if orphans:
         orphans -= {item.definition.name for item in source.tables(Selection(list(orphans)))}
     private = {column: name for name in sorted(orphans) for column in hidden[name]}
@@ -83,7 +96,7 @@ def _guard_private_columns(
             fix="Put the entry under the right name, or remove it.",
             object=item.definition.name,
         )
-        if (known := stored.get(item.definition.name)) and known.generation is not None:
+        if item.definition.name in started:
             return item.model_copy(update={"warnings": [*item.warnings, problem.as_warning()]})
         return item.model_copy(update={"blocker": problem})
 

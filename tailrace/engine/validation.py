@@ -150,7 +150,8 @@ def _selection_problems(selection: Selection, tables: Mapping[str, Surveyed]) ->
         yield Problem(
             code="pattern_matches_nothing",
             message=f"include's {pattern.text} selects no table.",
-            fix="Check its spelling and case. Views are not tables, and partitions go by their table's name.",
+            fix="Check its spelling and case, and that the user may read the tables. Views are not tables, "
+            "and partitions go by their table's name.",
             severity="warning",
         )
     for name, mapping in selection.mappings.items():

@@ -66,3 +66,11 @@ def test_an_appended_table_says_that_it_lacks_what_has_cascaded(family):
     rig.run(target=rig.target(write_mode="append"))
     rig.sql("DELETE FROM parent WHERE id = 1")
     assert set(rig.warnings()) == {rig.full_name("child"), rig.full_name("grandchild")}
+
+
+def test_a_cascade_from_a_parent_that_had_another_name_for_a_while_is_repaired(family):
+    rig = family
+    rig.run(exclude=[f"{rig.name}.parent", f"{rig.name}.away"])
+    with rig.paused():
+        rig.sql("RENAME TABLE parent TO away; DELETE FROM away WHERE id = 1; RENAME TABLE away TO parent")
+    rig.assert_equal()

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.waiting import eventually
+
 PARTITIONED = """PARTITION BY RANGE (id) (
     PARTITION a VALUES LESS THAN (4), PARTITION b VALUES LESS THAN (7), PARTITION c VALUES LESS THAN (100))"""
 
@@ -140,3 +142,53 @@ def test_names_of_any_kind_stay_names(rig):
     rig.sql(f"TRUNCATE {rig.name} . {table}")
     rig.assert_equal()
     assert rig.backfilled() == 1
+
+
+def test_a_table_renamed_while_the_reader_lags_does_not_bring_its_private_column(rig):
+    rig.table()
+    rig.run(tables={f"{rig.name}.t": {"exclude_columns": ["note"]}})
+    with rig.paused():
+        rig.sql("RENAME TABLE t TO renamed")
+    eventually(lambda: rig.events(kind="object_left_out"))
+    rig.sql("INSERT INTO renamed VALUES (10, 10, 'secret')")
+    rig.tailrace.request("POST", f"{rig.path}/wait")
+    assert set(rig.bigquery_tables()) == {"t"}
+
+
+def test_an_appended_table_that_is_swapped_says_that_its_history_lacks_changes(rig):
+    rig.table()
+    rig.table("fresh")
+    rig.run(include=[f"{rig.name}.t"], target=rig.target(write_mode="append"))
+    with rig.paused():
+        rig.sql("RENAME TABLE t TO old, fresh TO t; UPDATE t SET n = 0")
+    rig.assert_equal()
+    assert [each["code"] for each in rig.object("t")["warnings"]] == ["history_gap"]
+
+
+def test_a_key_that_is_replaced_in_two_statements_is_followed(rig):
+    rig.table()
+    rig.run()
+    with rig.paused():
+        rig.sql("""
+            ALTER TABLE t DROP PRIMARY KEY; UPDATE t SET n = 0 WHERE id = 1; ALTER TABLE t ADD PRIMARY KEY (id, n);
+            INSERT INTO t VALUES (1, 1, 'again')""")
+    rig.assert_equal()
+
+
+@pytest.mark.only("mariadb")
+@pytest.mark.parametrize("change", ["ADD url varchar(1000) UNIQUE", "ADD body text, ADD UNIQUE (body)"])
+def test_a_key_that_the_server_hashes_unasked_stops_nothing(rig, change):
+    rig.table()
+    rig.run(target=rig.target(write_mode="append"))
+    with rig.paused():
+        rig.sql(f"ALTER TABLE t {change}; UPDATE t SET n = 0")
+    rig.assert_equal()
+    assert rig.backfilled() == 9
+
+
+@pytest.mark.parametrize("number", ["decimal(5, 2)", "double"])
+def test_a_number_made_unsigned_loses_its_negative_values_in_the_copy_too(rig, number):
+    rig.sql(f"CREATE TABLE t (id int PRIMARY KEY, a {number}); INSERT INTO t VALUES (1, -1.5)")
+    rig.run()
+    rig.sql(f"SET sql_mode = ''; ALTER TABLE t MODIFY a {number} unsigned")
+    rig.assert_equal()

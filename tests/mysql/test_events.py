@@ -155,3 +155,15 @@ def test_a_backfill_waits_for_an_invisible_commit_that_has_no_gtid(own_rig):
         rig.backfill("t")
         eventually(lambda: rig.object("t"), lambda t: t["holdup"] or t["backfill"]["state"] == "completed")
     rig.assert_equal()
+
+
+def test_a_server_that_turns_to_logging_statements_stops_the_stream_until_it_logs_rows_again(own_rig):
+    rig = own_rig()
+    rig.table()
+    rig.run()
+    rig.sql("SET GLOBAL binlog_format = 'MIXED'; SET binlog_format = 'MIXED'; " + "UPDATE t SET n = n + 1; " * 20)
+    assert rig.trouble() == {None: "binlog_format"}
+    rig.sql("SET GLOBAL binlog_format = 'ROW'")
+    rig.post("resume")
+    rig.assert_equal()
+    assert len(rig.events(kind="healing")) == 1

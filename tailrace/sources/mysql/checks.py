@@ -43,9 +43,6 @@ class ServerChecks:
     def log(self, resume_by: str, server_id: int | None) -> Iterator[Problem]:
         yield from self.essentials(resume_by)
         setting, found = self._hosting.setting, self._settings
-        if found["binlog_format"] != "ROW":
-            message = f"binlog_format is {found['binlog_format']}, so changes are logged with no rows."
-            yield setting("binlog_format", message, "binlog_format", "ROW")
         if not found["binlog_row_image"].startswith("FULL"):
             message = f"binlog_row_image is {found['binlog_row_image']}, so what the log leaves out must be looked up."
             yield setting("binlog_row_image", message, "binlog_row_image", "FULL").as_warning()
@@ -59,6 +56,9 @@ class ServerChecks:
 
     def essentials(self, resume_by: str) -> Iterator[Problem]:
         """With any of these unmet, the log would seem idle, or could not be read at all."""
+        if (log_format := self._settings["binlog_format"]) != "ROW":
+            message = f"binlog_format is {log_format}, so changes can be logged without their rows."
+            yield self._hosting.setting("binlog_format", message, "binlog_format", "ROW")
         if self._settings["log_bin"] != "ON":
             yield BINLOG_OFF.model_copy(update={"fix": self._hosting.binlog_fix or BINLOG_OFF.fix})
             return

@@ -21,17 +21,18 @@ from tailrace.sources.mysql.connection import Connection
 from tailrace.sources.mysql.errors import DENIED, LOCK_TIMEOUT, number_of
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import log_status, number_of_file
-from tailrace.sources.mysql.shape import Name, Place, Reading, Shape, Unlogged
+from tailrace.sources.mysql.shape import Name, Place, Reading, Shape, StoredChange
 from tailrace.sources.mysql.sql.alterations import altered, removals_in
 from tailrace.sources.mysql.sql.statements import Statement
 from tailrace.sources.mysql.sql.tokens import Dialect, UnreadableError
 
 # Of those that flow. The log tells of their DDL, so these readings only catch what was kept out of it.
 _CHECKED_AT_ONCE = 200
-_NOT_UNDERSTOOD = Unlogged(
+_NOT_UNDERSTOOD = StoredChange(
     "definition_reread", "DDL on it was not understood, so its rows are in doubt.", "ROWS_CHANGED"
 )
-_NOT_LOGGED = Unlogged("definition_reread", "Its columns are not what the log's DDL has made them.", "ROWS_CHANGED")
+_NOT_LOGGED = StoredChange("definition_reread", "Its columns are not what the log's DDL has made them.", "ROWS_CHANGED")
+_WAS_KEYLESS = StoredChange("definition_reread", "For a time, it had no key.", "ROWS_CHANGED")
 _WAS_ANOTHER = Change("table_replaced", "For a time, another table or none had its name.", Effect.ROWS_CHANGED)
 
 
@@ -121,6 +122,9 @@ class Definitions:
                 if new is None:
                     entry = self._reread(table, shape)
                     self.pending[name] = _marked(entry, label, _NOT_UNDERSTOOD)
+                elif table.is_merged and not new.usable_keys():
+                    # A key is often replaced in two statements, and the second may have run by now.
+                    self.pending[name] = _marked(self._reread(table, new), label, _WAS_KEYLESS)
                 elif new.unlogged or not new.defines_like(shape):
                     self.pending[name] = new.with_(reading=None, statement=label, vanished=())
 
@@ -203,5 +207,5 @@ def _successor(entry: Entry, known: Shape | None, reading: Reading | None) -> En
     return (entry.succeeding(known) if known else entry.as_new()).with_(reading=reading)
 
 
-def _marked(entry: Entry, label: str, unlogged: Unlogged) -> Entry:
+def _marked(entry: Entry, label: str, unlogged: StoredChange) -> Entry:
     return entry.with_(statement=label, unlogged=(unlogged,)) if isinstance(entry, Shape) else entry

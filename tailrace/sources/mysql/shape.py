@@ -15,6 +15,7 @@ Name = tuple[str, str]
 Place = tuple[int, int]
 """A binlog file's number, and an offset in it."""
 PRIMARY = "PRIMARY"
+_SHORTEST_KEY_LIMIT = 767
 
 
 class _Frozen(BaseModel):
@@ -68,9 +69,7 @@ class Reading(NamedTuple):
     ended: Place
 
 
-class Unlogged(NamedTuple):
-    """A Change, in a form that can be stored."""
-
+class StoredChange(NamedTuple):
     code: str
     message: str
     effect: str
@@ -97,7 +96,7 @@ class Shape(_Frozen):
     """That which it comes from, unless DDL in the log has been applied since."""
     statement: str | None = None
     """The last that was applied, so that a replay does not apply it again."""
-    unlogged: tuple[Unlogged, ...] = ()
+    unlogged: tuple[StoredChange, ...] = ()
     """What that one has done to the rows."""
     vanished: tuple[str, ...] = ()
     """Columns that went while others came, with no DDL seen, so that they may have been renamed."""
@@ -118,6 +117,12 @@ class Shape(_Frozen):
         required = {column.number for column in self.columns if column.is_required and column.type.family != "geometry"}
         usable = [key for key in self.keys if all(part.number in required for part in key.parts)]
         return sorted(usable, key=lambda key: (key.name != PRIMARY, key.is_hashed, any(p.is_prefix for p in key.parts)))
+
+    def may_be_hashed(self, key: UniqueKey) -> bool:
+        """MariaDB hashes a key that is too long unasked, and only its catalogue says so."""
+        numbers = {part.number for part in key.parts}
+        most_bytes = sum(column.type.most_bytes for column in self.columns if column.number in numbers)
+        return key.is_hashed or (key.name != PRIMARY and most_bytes > _SHORTEST_KEY_LIMIT)
 
     def reads_like(self, other: "Shape") -> bool:
         return _all_alike(self.columns, other.columns)

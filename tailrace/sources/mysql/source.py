@@ -172,9 +172,8 @@ class MysqlSource:
     def open_log(self, checkpoint: Position | None, gather_seconds: float) -> Log:
         options = self._options
         self._pool.patience_seconds = _SILENCES_FOR_AN_ANSWER * options.silence_seconds
+        self._require_essentials()
         with self._pool.connection() as connection:
-            for problem in ServerChecks(self._pool, connection).essentials(options.resume_by):
-                raise NeedsPersonError(problem)
             continuity = Continuity(self._pool, connection, may_use_gtids=options.resume_by != "file")
             start = checkpoint or continuity.latest()
             bookmark = Bookmark.of(start)
@@ -184,7 +183,14 @@ class MysqlSource:
             transactions = Transactions(
                 start, is_mariadb=is_mariadb, learns_gtids=continuity.uses_gtids, exact_from=exact_from
             )
-            decoder = Decoder(self._catalog, self._definitions, self._charsets, self._replay, is_mariadb=is_mariadb)
+            decoder = Decoder(
+                self._catalog,
+                self._definitions,
+                self._charsets,
+                self._replay,
+                self._require_essentials,
+                is_mariadb=is_mariadb,
+            )
             dump = Dump(self._pool, _start_of(start, by_gtid=by_gtid), self._server_id, options.silence_seconds)
         return MysqlLog(dump, transactions, decoder, self._definitions, LogClock(self._log_end), gather_seconds)
 
@@ -282,6 +288,11 @@ class MysqlSource:
     def _continuity(self) -> Iterator[Continuity]:
         with self._pool.connection() as connection:
             yield Continuity(self._pool, connection, may_use_gtids=self._options.resume_by != "file")
+
+    def _require_essentials(self) -> None:
+        with self._pool.connection() as connection:
+            for problem in ServerChecks(self._pool, connection).essentials(self._options.resume_by):
+                raise NeedsPersonError(problem)
 
     def _log_end(self) -> tuple[Position, datetime]:
         with self._pool.connection() as connection:

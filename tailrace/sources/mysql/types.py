@@ -58,6 +58,12 @@ class ColumnType(BaseModel):
         return (self.name == "bigint" and self.unsigned) or (self.name, self.length) == ("bit", 64)
 
     @property
+    def most_bytes(self) -> int:
+        """An upper bound on what it takes of a key, where a text or a blob never fits whole."""
+        is_long = self.name in TEXTS or self.name in BLOBS or self.family in ("json", "geometry")
+        return TEXTS["longtext"] if is_long else max(4 * self.length, 16)
+
+    @property
     def doubtful_labels(self) -> list[int]:
         """The catalogue shows a ? for what takes four bytes in UTF-8, such as an emoji."""
         is_wide = self.charset in _BEYOND_THREE_BYTES
@@ -78,7 +84,8 @@ class ColumnType(BaseModel):
                 gain = INTEGER_BYTES[self.name] - INTEGER_BYTES[old.name]
                 return is_strict or (gain > 0 and self.unsigned <= old.unsigned)
             case "decimal":
-                return self.scale == old.scale and (is_strict or self.length > old.length)
+                is_wider = self.length >= old.length and self.unsigned <= old.unsigned
+                return self.scale == old.scale and (is_strict or is_wider)
             case "enum" | "set":
                 return self.charset == old.charset and self.labels[: len(old.labels)] == old.labels
             case "text" | "bytes":

@@ -17,12 +17,13 @@ _MODES = {
 
 
 def parse_url(text: str) -> PastedConnection | None:
-    """None if the text is not MySQL's. A database in it is left out, since a stream's patterns name those."""
+    """None if the text is not MySQL's."""
     if not (scheme := _SCHEME.match(text)):
         return None
     found = url_keywords(text[scheme.end() :], "mysql://user:password@host:port", plus_is_space=bool(scheme[1]))
     keywords = {re.sub("[-_]", "", name): value for name, value in found.items()}
-    keywords.pop("dbname", None)
+    if keywords.pop("dbname", None):
+        keywords["the database (a stream's `include` chooses those)"] = ""
     modes = [keywords.pop(name) for name in ("sslmode", "usessl", "ssl") if name in keywords]
     if modes or "sslca" in keywords:
         mode = (modes[0] if modes else "require").lower().replace("_", "-")

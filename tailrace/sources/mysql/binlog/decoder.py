@@ -42,12 +42,21 @@ _NEW_CASCADE = "It has had a cascading key that was not known."
 
 class Decoder:
     def __init__(
-        self, catalog: Catalog, definitions: Definitions, charsets: Charsets, replay: Replay, *, is_mariadb: bool
+        self,
+        catalog: Catalog,
+        definitions: Definitions,
+        charsets: Charsets,
+        replay: Replay,
+        check_server: Callable[[], None],
+        *,
+        is_mariadb: bool,
     ) -> None:
         self._fold: Callable[[Name], Name] = catalog.fold
         self._definitions = definitions
         self._charsets = charsets
         self._replay = replay
+        self._check_server = check_server
+        self._has_checked_server = False
         self._is_mariadb = is_mariadb
         self._watched: dict[Name, TableSchema] = {}
         self._children: dict[Name, list[tuple[str, str]]] = {}
@@ -65,6 +74,7 @@ class Decoder:
 
     def events(self, steps: Iterable[Step]) -> Iterator[LogEvent]:
         """Damaged events raise ValueError or IndexError."""
+        self._has_checked_server = False
         for step in steps:
             match step:
                 case RowEvents():
@@ -97,7 +107,14 @@ class Decoder:
         if table := self._watched.get(statement.truncated or ("", "")):
             yield Truncated(table.name, origin_of([transaction]))
         for name in statement.written:
+            if name in self._watched and not self._has_checked_server:
+                # If every session logs statements, no backfill would ever catch up.
+                self._check_server()
+                self._has_checked_server = True
             yield from self._missed(name, _AS_STATEMENT)
+        for old, new in statement.moves:
+            # What it does under its new name is not looked for until its children's keys have been read again.
+            yield from self._cascades(old, None) if old and new else ()
         if statement.calls_function:
             yield from [Doubted(table.name, _BY_FUNCTION) for table in self._watched.values()]
         label = gtid_text(transaction.gtid) if transaction.gtid else f"{transaction.place} at {transaction.micros}"

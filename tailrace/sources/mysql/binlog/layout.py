@@ -35,9 +35,13 @@ Layout = dict[str, Placed]
 
 def by_order(logged: Sequence[LoggedColumn], shape: Shape, charsets: Charsets) -> Layout | None:
     """None unless all that the map says agrees with the shape."""
-    hidden = logged[len(shape.columns) :]
-    has_hashes = any(key.is_hashed for key in shape.keys)
-    if len(logged) < len(shape.columns) or not all(has_hashes and each.code is Code.LONGLONG for each in hidden):
+    hashes = logged[len(shape.columns) :]
+    most_hashes = sum(map(shape.may_be_hashed, shape.keys))
+    if (
+        len(logged) < len(shape.columns)
+        or len(hashes) > most_hashes
+        or any(each.code is not Code.LONGLONG for each in hashes)
+    ):
         return None
     layout = {}
     for index, (theirs, ours) in enumerate(zip(logged, shape.columns, strict=False)):

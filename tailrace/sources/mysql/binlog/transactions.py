@@ -29,7 +29,7 @@ _MOST_MAPS = 50_000
 _MOST_HELD_BYTES = 16 << 20
 _LARGEST_OFFSET = (1 << 32) - 1
 _ROLLED_BACK = (
-    "A transaction that also wrote to a table with no transactions was rolled back, and the log has its rows."
+    "A transaction that also wrote to a temporary or non-transactional table was rolled back, and the log has its rows."
 )
 
 

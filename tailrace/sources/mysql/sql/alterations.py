@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
-from tailrace.sources.mysql.shape import PRIMARY, ForeignKey, KeyPart, Shape, ShapeColumn, UniqueKey, Unlogged
+from tailrace.sources.mysql.shape import PRIMARY, ForeignKey, KeyPart, Shape, ShapeColumn, StoredChange, UniqueKey
 from tailrace.sources.mysql.sql.columns import Definition, charset_of, read_column
 from tailrace.sources.mysql.sql.tokens import Cursor, Dialect, Sort, Token, UnreadableError, tokenize
 
@@ -24,17 +24,19 @@ _OPTIONS = (
     *("KEY_BLOCK_SIZE", "COMPRESSION", "ENCRYPTION", "TABLESPACE", "MAX_ROWS", "MIN_ROWS", "AVG_ROW_LENGTH"),
 )
 _REMOVING = {
-    "DROP PARTITION": Unlogged("partition_dropped", "A partition was dropped.", "ROWS_DROPPED"),
-    "CONVERT PARTITION": Unlogged("partition_dropped", "A partition was made a table of its own.", "ROWS_DROPPED"),
-    "TRUNCATE PARTITION": Unlogged("partition_truncated", "A partition was truncated.", "ROWS_TRUNCATED"),
-    "EXCHANGE PARTITION": Unlogged("partition_exchanged", "A partition was exchanged with a table.", "ROWS_CHANGED"),
-    "CONVERT TABLE": Unlogged("partition_attached", "A table was made one of its partitions.", "ROWS_CHANGED"),
+    "DROP PARTITION": StoredChange("partition_dropped", "A partition was dropped.", "ROWS_DROPPED"),
+    "CONVERT PARTITION": StoredChange("partition_dropped", "A partition was made a table of its own.", "ROWS_DROPPED"),
+    "TRUNCATE PARTITION": StoredChange("partition_truncated", "A partition was truncated.", "ROWS_TRUNCATED"),
+    "EXCHANGE PARTITION": StoredChange(
+        "partition_exchanged", "A partition was exchanged with a table.", "ROWS_CHANGED"
+    ),
+    "CONVERT TABLE": StoredChange("partition_attached", "A table was made one of its partitions.", "ROWS_CHANGED"),
     **dict.fromkeys(
         ("DISCARD", "IMPORT", "REPAIR PARTITION"),
-        Unlogged("table_rewritten", "Its files were replaced or repaired.", "ROWS_CHANGED"),
+        StoredChange("table_rewritten", "Its files were replaced or repaired.", "ROWS_CHANGED"),
     ),
 }
-_DUPLICATES_DROPPED = Unlogged("table_rewritten", "ALTER IGNORE may have dropped rows.", "ROWS_CHANGED")
+_DUPLICATES_DROPPED = StoredChange("table_rewritten", "ALTER IGNORE may have dropped rows.", "ROWS_CHANGED")
 _OLD_FORMAT = re.compile(r"^ +`((?:[^`]|``)+)` \w+\(\d\) /\* mariadb-5\.3 \*/", re.MULTILINE)
 
 
@@ -73,7 +75,7 @@ def altered(shape: Shape, commands: Sequence[Cursor], database: str, dialect: Di
     return alteration.result()
 
 
-def removals_in(commands: Sequence[Cursor]) -> list[Unlogged]:
+def removals_in(commands: Sequence[Cursor]) -> list[StoredChange]:
     return [removal for command in commands if (removal := _REMOVING.get(command.copy().take(*_REMOVING)))]
 
 
@@ -92,7 +94,7 @@ class _Alteration:
     """As the server does it: DROP, CHANGE and RENAME go by the old names, and AFTER and keys by the new."""
 
     def __init__(self, shape: Shape, database: str, dialect: Dialect) -> None:
-        self.unlogged: list[Unlogged] = []
+        self.unlogged: list[StoredChange] = []
         self._old = self._shape = shape
         self._database = database
         self._dialect = dialect
@@ -300,7 +302,7 @@ class _Alteration:
 
     def _note_values(self, column: ShapeColumn, what: str) -> None:
         message = f"Column {column.name} {what}."
-        self.unlogged.append(Unlogged("column_rewritten", message, "VALUES_CHANGED", column.number))
+        self.unlogged.append(StoredChange("column_rewritten", message, "VALUES_CHANGED", column.number))
 
 
 def _part(cursor: Cursor, shape: Shape) -> KeyPart:

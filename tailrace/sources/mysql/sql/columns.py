@@ -121,11 +121,13 @@ def _type(name: str, arguments: list[Cursor], charset: str, *, is_unsigned: bool
     if name in INTEGER_BYTES:
         return ColumnType(name=name, unsigned=is_unsigned)
     if name == "float" and len(arguments) == 1:
-        return ColumnType(name="float" if length <= _FLOAT_BITS else "double")
+        return ColumnType(name="float" if length <= _FLOAT_BITS else "double", unsigned=is_unsigned)
     if name in TEXTS or name in BLOBS or name == "year":
         length = 0
     elif not arguments or (name == "decimal" and not length):
         length = _DEFAULT_LENGTHS.get(name, 0)
+    if name in ("decimal", "float", "double"):
+        return ColumnType(name=name, length=length, scale=scale, unsigned=is_unsigned)
     has_charset = FAMILIES[name] in ("text", "json")
     return ColumnType(name=name, length=length, scale=scale, charset=charset if has_charset and charset else None)
 
