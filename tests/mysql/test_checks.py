@@ -114,3 +114,8 @@ def test_a_mysql_url_gives_a_connections_fields(url, fields):
     assert {name: str(value) for name, value in parse_url(url).fields.items()} == {
         name: str(value) for name, value in fields.items()
     }
+
+
+def test_a_urls_database_is_said_to_be_left_out():
+    assert [each.split(" (")[0] for each in parse_url("mysql://u@db/shop").ignored] == ["the database"]
+    assert not parse_url("mysql://u@db/").ignored

@@ -161,7 +161,7 @@ def test_an_appended_table_that_is_swapped_says_that_its_history_lacks_changes(r
     rig.run(include=[f"{rig.name}.t"], target=rig.target(write_mode="append"))
     with rig.paused():
         rig.sql("RENAME TABLE t TO old, fresh TO t; UPDATE t SET n = 0")
-    rig.assert_equal()
+    rig.assert_equal(suffix="_latest")
     assert [each["code"] for each in rig.object("t")["warnings"]] == ["history_gap"]
 
 
@@ -182,7 +182,7 @@ def test_a_key_that_the_server_hashes_unasked_stops_nothing(rig, change):
     rig.run(target=rig.target(write_mode="append"))
     with rig.paused():
         rig.sql(f"ALTER TABLE t {change}; UPDATE t SET n = 0")
-    rig.assert_equal()
+    rig.assert_equal(suffix="_latest")
     assert rig.backfilled() == 9
 
 
