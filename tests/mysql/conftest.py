@@ -9,8 +9,11 @@ from tests.support.relay import Relay
 def pytest_generate_tests(metafunc):
     if "flavor" in metafunc.fixturenames:
         only = metafunc.definition.get_closest_marker("only")
+        # Most of the time of one with a server of its own goes on starting that.
+        quick = () if "own_rig" in metafunc.fixturenames else ("mysql",)
+        flavors = only.args if only else ("mysql", "mariadb")
         metafunc.parametrize(
-            "flavor", only.args if only else ["mysql", pytest.param("mariadb", marks=pytest.mark.slow)]
+            "flavor", [each if each in quick else pytest.param(each, marks=pytest.mark.slow) for each in flavors]
         )
 
 

@@ -158,11 +158,11 @@ def test_a_table_renamed_while_the_reader_lags_does_not_bring_its_private_column
 def test_an_appended_table_that_is_swapped_says_that_its_history_lacks_changes(rig):
     rig.table()
     rig.table("fresh")
-    rig.run(include=[f"{rig.name}.t"], target=rig.target(write_mode="append"))
+    rig.run(include=[f"{rig.name}.t"], target=rig.target(write_mode="append", latest_view=True))
     with rig.paused():
         rig.sql("RENAME TABLE t TO old, fresh TO t; UPDATE t SET n = 0")
     rig.assert_equal(suffix="_latest")
-    assert [each["code"] for each in rig.object("t")["warnings"]] == ["history_gap"]
+    assert "history_gap" in rig.warnings()[rig.full_name("t")]
 
 
 def test_a_key_that_is_replaced_in_two_statements_is_followed(rig):
@@ -179,7 +179,7 @@ def test_a_key_that_is_replaced_in_two_statements_is_followed(rig):
 @pytest.mark.parametrize("change", ["ADD url varchar(1000) UNIQUE", "ADD body text, ADD UNIQUE (body)"])
 def test_a_key_that_the_server_hashes_unasked_stops_nothing(rig, change):
     rig.table()
-    rig.run(target=rig.target(write_mode="append"))
+    rig.run(target=rig.target(write_mode="append", latest_view=True))
     with rig.paused():
         rig.sql(f"ALTER TABLE t {change}; UPDATE t SET n = 0")
     rig.assert_equal(suffix="_latest")

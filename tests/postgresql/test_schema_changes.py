@@ -214,7 +214,8 @@ def test_dropped_recreated_and_renamed_tables_are_noticed(stale_rig):
         rig.sql('DROP TABLE swapped, "returning"; ALTER TABLE x RENAME TO swapped')
     rig.assert_equal("recreated", "anew", "swapped")
     gone = ("dropped", "keyless", "renamed", "returning")
-    assert rig.warnings() == {f"public.{name}": ["table_gone"] for name in gone} | {"public.remade": ["rows_repeated"]}
+    remade = {"public.remade": ["history_gap", "rows_repeated"]}
+    assert rig.warnings() == {f"public.{name}": ["table_gone"] for name in gone} | remade
     assert (rig.object("dropped")["state"], len(rig.rows("id", "dropped")), rig.rows("n", "keyless")) == (
         "dropped",
         3,

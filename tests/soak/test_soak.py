@@ -26,7 +26,9 @@ def plan(random, source, faults, sizes):
 
 
 @pytest.mark.timeout(1500)
-@pytest.mark.parametrize("server", ["postgres", "mysql", pytest.param("mariadb", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "server", ["postgres", *(pytest.param(each, marks=pytest.mark.slow) for each in ("mysql", "mariadb"))]
+)
 def test_the_copy_ends_equal(request, new_rig, own_tailrace, server, own_bigquery, seed, full_size, record_property):
     random, sizes = Random(seed), FULL if full_size else SHORT
     own = request.getfixturevalue(f"own_{server}")()
