@@ -85,7 +85,7 @@ def test_a_stream_is_paused_resumed_and_deleted_and_its_errors_come_with_their_f
     rig.run(policies={"on_schema_change": "park"})
     console.sign_in(at=rig.path)
     console.click("Pause")
-    console.sees("a long pause can fill its disk")
+    console.sees("A long pause can outlast that log, or fill its disk")
     console.click("Pause stream")
     console.sees("While it is paused", "when that was last measured")
     rig.sql("INSERT INTO t VALUES (11); ALTER TABLE altered ADD note text")
