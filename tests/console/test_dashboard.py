@@ -87,7 +87,7 @@ def test_a_stream_is_paused_resumed_and_deleted_and_its_errors_come_with_their_f
     console.click("Pause")
     console.sees("A long pause can outlast that log, or fill its disk")
     console.click("Pause stream")
-    console.sees("While it is paused", "when that was last measured")
+    console.sees("While it is paused", "when it was last measured")
     rig.sql("INSERT INTO t VALUES (11); ALTER TABLE altered ADD note text")
     console.click("Resume")
     expect(console.page.get_by_role("alert")).to_contain_text(re.compile("public.altered: .*Resume this object"))
