@@ -1,5 +1,7 @@
 """The reader stops, or is cut off, and goes on from its checkpoint."""
 
+import struct
+
 import pytest
 
 from tests.support.waiting import eventually
@@ -168,23 +170,23 @@ def test_a_stream_starts_from_a_position_that_the_user_names(rig):
 
 @pytest.mark.only("mysql")
 @pytest.mark.timeout(1500)
-def test_a_transaction_that_takes_its_file_past_4_gib_is_followed(own_rig, full_size):
+def test_a_transaction_that_takes_its_file_past_4_gib_is_followed(own_rig, relay_for, full_size):
     if not full_size:
         pytest.skip("it writes 9 GB, so it is left to `make acceptance`")
-    rig = own_rig()
+    relay = relay_for(rig := own_rig())
     rig.table()
     rig.sql("CREATE TABLE filler (id int PRIMARY KEY, body longblob, n int)")
     rig.sql("INSERT INTO filler VALUES (1, REPEAT('x', 10000000), 0)")
-    rig.run(include=[f"{rig.name}.t"])
+    rig.run(include=[f"{rig.name}.t"], source_options={"silence_seconds": 5})
     file, _ = rig.log_end()
-    rig.sql("BEGIN; UPDATE t SET n = 100")
-    for _ in range(220):
-        rig.sql("UPDATE filler SET n = n + 1")
-    rig.tailrace.kill_at("before_confirm")
-    rig.sql("UPDATE t SET n = 200 WHERE id < 6; COMMIT")
-    assert dict(row[:2] for row in rig.sql("SHOW BINARY LOGS"))[file] > 1 << 32
-    rig.tailrace.reached("before_confirm")
-    rig.sql("UPDATE t SET n = 300 WHERE id < 3")
+    with rig.paused():
+        rig.sql("BEGIN; UPDATE t SET n = 100")
+        for _ in range(220):
+            rig.sql("UPDATE filler SET n = n + 1")
+        rig.sql("UPDATE t SET n = 200 WHERE id < 6; COMMIT; UPDATE t SET n = 300 WHERE id < 3")
+        assert (size := dict(row[:2] for row in rig.sql("SHOW BINARY LOGS"))[file]) > 1 << 32
+        # The reader is left between the commit and the rotation, where a checkpoint could not be resumed from.
+        relay.cut_at(struct.pack("<IHQ", size % (1 << 32), 0, 4) + rig.log_end()[0].encode(), silently=True)
     rig.wait(timeout=600)
     rig.assert_equal()
-    assert rig.backfilled() == 9
+    assert (relay.cuts, rig.backfilled()) == (1, 9)
