@@ -184,7 +184,8 @@ def test_a_transaction_that_takes_its_file_past_4_gib_is_followed(own_rig, relay
         for _ in range(220):
             rig.sql("UPDATE filler SET n = n + 1")
         rig.sql("UPDATE t SET n = 200 WHERE id < 6; COMMIT; UPDATE t SET n = 300 WHERE id < 3")
-        assert (size := dict(row[:2] for row in rig.sql("SHOW BINARY LOGS"))[file]) > 1 << 32
+        size = dict(row[:2] for row in rig.sql("SHOW BINARY LOGS"))[file]
+        assert size > 1 << 32
         # The reader is left between the commit and the rotation, where a checkpoint could not be resumed from.
         relay.cut_at(struct.pack("<IHQ", size % (1 << 32), 0, 4) + rig.log_end()[0].encode(), silently=True)
     rig.wait(timeout=600)
