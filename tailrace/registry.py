@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from tailrace.core.connector import Connector
 from tailrace.destinations.bigquery.connector import BIGQUERY
+from tailrace.destinations.files.connector import FILES
 from tailrace.sources.mysql.connector import MYSQL
 from tailrace.sources.postgresql.connector import POSTGRESQL
 
 SOURCES = {"postgresql": POSTGRESQL, "mysql": MYSQL}
-DESTINATIONS = {"bigquery": BIGQUERY}
+DESTINATIONS = {"bigquery": BIGQUERY, "files": FILES}
 CONNECTORS: Mapping[str, Connector] = {**SOURCES, **DESTINATIONS}
 # The types that have a selftest, as `module:function`. Only workers import it, as they do a connector's class.
 SELFTESTS = {"bigquery": "tailrace.destinations.bigquery.selftest.run:selftest"}

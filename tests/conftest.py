@@ -20,6 +20,7 @@ from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.mysql_rig import MysqlRig  # noqa: E402
 from tests.support.postgresql_rig import PostgresRig  # noqa: E402
 from tests.support.server import Server  # noqa: E402
+from tests.support.storage import StorageEmulator  # noqa: E402
 
 if not os.environ.get("TAILRACE_TEST_GCP_PROJECT"):
     os.environ["NO_GCE_CHECK"] = "true"
@@ -120,6 +121,12 @@ def bigquery(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def storage(tmp_path_factory):
+    with StorageEmulator(tmp_path_factory.mktemp("storage")) as emulator:
+        yield emulator
+
+
+@pytest.fixture(scope="session")
 def embedded(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("tailrace"), lease_seconds=4) as service:
         yield service
@@ -171,10 +178,12 @@ def own_mariadb(own_mysql):
 
 @pytest.fixture
 def new_rig(request, cleanup):
-    def make(**given):
-        names = {"server": "postgres", "bigquery": "bigquery", "tailrace": "tailrace"}
-        server, *others = (given.get(key) or request.getfixturevalue(name) for key, name in names.items())
-        return cleanup.enter_context((PostgresRig if isinstance(server, PostgresServer) else MysqlRig)(server, *others))
+    def make(server=None, bigquery=None, tailrace=None, destination=None):
+        server = server or request.getfixturevalue("postgres")
+        bigquery = None if destination else bigquery or request.getfixturevalue("bigquery")
+        kind = PostgresRig if isinstance(server, PostgresServer) else MysqlRig
+        tailrace = tailrace or request.getfixturevalue("tailrace")
+        return cleanup.enter_context(kind(server, bigquery, tailrace, destination))
 
     return make
 

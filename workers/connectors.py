@@ -45,7 +45,7 @@ def open_destination(
         name: targets.of_table(connection, settings.target, name, each.target) for name, each in tables if each.target
     }
     destination: Destination = _make(
-        control, connection, settings.target, stream, ordering_fields=source.ordering_fields, table_targets=own
+        control, connection, settings.target, stream, source=source.traits, table_targets=own
     )
     return destination
 

@@ -96,6 +96,8 @@ class ChangeBatch:
     """For rows read from the table itself, the time of the read."""
     rekeyed: Mask | None = None
     """Inserts that are the second half of a key change: the row before is the old key's delete."""
+    halves: Mask | None = None
+    """Both halves of each key change, where they may no longer be side by side."""
     outdated: Mask | None = None
     """Rows whose unsent values have changed, so that no earlier event has them either."""
     filtered: Mask | None = None
@@ -114,13 +116,18 @@ class ChangeBatch:
             return float(self.origin.committed_at[0].value / 1e6)
         return None
 
+    def key_changes(self) -> Mask | None:
+        return self.halves if self.rekeyed is None else self.rekeyed | np.roll(self.rekeyed, -1)
+
     def take(self, rows: Indices) -> "ChangeBatch":
+        halves = self.key_changes()
         return replace(
             self,
             columns={name: values.take(rows) for name, values in self.columns.items()},
             ops=self.ops[rows],
             origin=self.origin.take(rows) if isinstance(self.origin, LogOrigin) else self.origin,
             rekeyed=None,
+            halves=None if halves is None else halves[rows],
             outdated=None,
             filtered=None if self.filtered is None else self.filtered[rows],
             completions={name: marks[rows] for name, marks in self.completions.items()},

@@ -10,7 +10,7 @@ from tailrace.core.batch import ChangeBatch
 from tailrace.core.errors import Problem, TailraceError
 from tailrace.core.outcome import Buffer
 from tailrace.core.reports import CostEstimate, Preview
-from tailrace.core.schema import Column, Json, Kind, TableSchema
+from tailrace.core.schema import Column, Json, TableSchema
 
 TABLE_DELETED = "destination_table_missing"
 """The code of the one loss that a new table and a backfill make up for."""
@@ -152,6 +152,9 @@ class Writer(Protocol):
     def write(self, placement: Json, batch: ChangeBatch, generation: int) -> Receipt:
         """Starts sending, and retries what is transient. The caller bounds what is in flight."""
 
+    def send_gathered(self, *, at_once: bool) -> None:
+        """For one that gathers rows before it sends them. Called often; `at_once` when the caller waits for all."""
+
     def is_full(self) -> bool:
         """Whether the caller should wait for acknowledgements before it writes more."""
 
@@ -179,8 +182,8 @@ class Destination(Protocol):
 
     def policy(self, name: str) -> TablePolicy: ...
 
-    def stored_kind(self, column: Column, *, in_key: bool) -> Kind:
-        """The column's own kind, or STRING where only its text can be stored."""
+    def stored_column(self, column: Column, *, in_key: bool) -> Column:
+        """With its own kind, or STRING where only its text can be stored. It has the stream's settings already."""
 
     def place(self, tables: Sequence[TableSchema], placed: Mapping[str, Json]) -> dict[str, Json | Problem]:
         """Names the tables and their columns, keeping every name given earlier."""

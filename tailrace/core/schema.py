@@ -11,6 +11,7 @@ from tailrace.core.errors import Problem
 Json = dict[str, Any]
 Masking = Literal["hash", "nullify", "constant"]
 Comparing = Literal["text", "padded_text", "uuid", "label"]
+Conversion = Literal["text", "hex", "money", "bits", "integer", "utc_time", "finite_date", "finite_timestamp"]
 
 
 class Kind(StrEnum):
@@ -49,6 +50,8 @@ class Column(BaseModel):
     """How the source compares what it gives as STRING. None if the text does not tell, as for an address."""
     labels: tuple[str, ...] = ()
     """All the values that a label can have."""
+    conversion: Conversion | None = None
+    """What the destination makes of its values, in order to hold them as Datastream would."""
 
     # What the stream's settings say about it. Batches go by `name` all the way; only the destination renames.
     output_name: str | None = None

@@ -40,6 +40,16 @@ def sections_after_generation(batch: ChangeBatch) -> Sequence[np.ndarray | int]:
     return 0, 0, int(batch.ops[0] == Op.READ)
 
 
+def in_hex(parts: Sequence[np.ndarray | pa.Array | int], count: int) -> pa.Array:
+    """Sixteen digits for each part, with nothing between."""
+    words = np.empty((count, len(parts)), dtype=">u8")
+    for index, part in enumerate(parts):
+        words[:, index] = part
+    offsets = np.arange(count + 1, dtype=np.int32) * (_DIGITS * len(parts))
+    data = binascii.hexlify(words.tobytes())
+    return pa.Array.from_buffers(pa.string(), count, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
 def joined(parts: Sequence[np.ndarray | int], count: int) -> pa.Array:
     sections = np.empty((count, _SECTIONS), dtype=">u8")
     for index, section in enumerate(parts):

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from tailrace.core.batch import ChangeBatch, LogOrigin
+from tailrace.core.datastream.dialect import Dialect
 from tailrace.core.errors import GapError, Problem
 from tailrace.core.healing import Change, Scope
 from tailrace.core.position import Position
@@ -114,11 +115,21 @@ class LogRetention:
     """At 1 the source discards what the stream still needs. None if it never would."""
 
 
+@dataclass(frozen=True)
+class SourceTraits:
+    """What a destination may know of the kind of source that it is given rows from."""
+
+    type: str
+    """Whose spelling `Column.source_type` is in."""
+    ordering_fields: Sequence[Column]
+    """Those of `LogOrigin.fields` that are stored with each row."""
+    dialect: Dialect
+
+
 class Source(Protocol):
     """Made for a stream that only backfills, it needs nothing of the log and makes nothing at the source."""
 
-    ordering_fields: Sequence[Column]
-    """What `LogOrigin.fields` holds."""
+    traits: SourceTraits
     remembers_reader: bool
     """Whether a checkpoint from before the last confirmed one is a gap. If not, the log is read again from there."""
 

@@ -119,6 +119,7 @@ class Attempt:
             self._in_flight.add(self._writer.write(placement, batch, generation))
 
     def wait_for_writes(self) -> None:
+        self._writer.send_gathered(at_once=True)
         self.wait_until(lambda: not self._in_flight)
 
     def outcome(self) -> Outcome:
@@ -135,6 +136,7 @@ class Attempt:
             self.keep_house()
 
     def keep_house(self) -> None:
+        self._writer.send_gathered(at_once=False)
         for receipt in self._in_flight.settled():
             assert receipt is not None
             self._ledger.note(receipt, self.done)

@@ -140,6 +140,7 @@ class Progress:
         self.wait_until(lambda: self.flusher.is_done)
 
     def drain(self) -> None:
+        self._writer.send_gathered(at_once=True)
         self.wait_until(lambda: not self._in_flight)
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
@@ -153,6 +154,7 @@ class Progress:
 
     def keep_house(self) -> None:
         """All that must go on while the reader waits for the source or the destination."""
+        self._writer.send_gathered(at_once=False)
         self._settle()
         if self._give_way_interval.passed():
             self._source.give_way()

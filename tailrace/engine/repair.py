@@ -70,6 +70,7 @@ class Repairs:
         ledger = Ledger(self._destination, self._store, clears_letters=True)
         for batch, generation, resent in self._rows(known, retries):
             receipt = writer.write(known.placement, batch, generation)
+            writer.send_gathered(at_once=True)
             wait_until(receipt.done)
             ledger.note(receipt, Tally(), resent)
         ledger.commit()

@@ -9,8 +9,9 @@ from google.cloud.bigquery_storage_v1.services.big_query_write.transports import
 from pydantic import ValidationError
 
 from tailrace.core.errors import NeedsPersonError
-from tailrace.destinations.bigquery.clients import Clients, load_credentials
+from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.config import BigQueryConfig
+from tailrace.network.google import load_credentials
 from tailrace.network.addresses import AddressPolicy
 
 

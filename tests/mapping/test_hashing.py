@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.cmac import CMAC
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailrace.engine.mapping.hashing import KeyedHash
+from tailrace.core.hashing import KeyedHash
 
 SIZES = st.sampled_from([0, 1, 15, 16, 17, 31, 32, 33, 511, 512, 513, 2000])
 VALUES = st.none() | st.binary() | SIZES.flatmap(lambda size: st.randoms().map(lambda found: found.randbytes(size)))

@@ -16,16 +16,21 @@ PROJECT = "local"
 
 
 class Rig:
-    """What is the same for every source. A subclass makes the database, and talks to it."""
+    """What is the same for every source. A subclass makes the database, and talks to it.
 
-    def __init__(self, server, bigquery, tailrace):
-        self.server, self.bigquery, self.tailrace = server, bigquery, tailrace
+    A `destination` takes BigQuery's place. It has `open(rig)`, which returns the connection's fields, `close()`,
+    `target(**settings)`, and `both_sides(item, without)`, which returns the source's rows and the copy's as Counters.
+    """
+
+    def __init__(self, server, bigquery, tailrace, destination=None):
+        self.server, self.bigquery, self.tailrace, self.destination = server, bigquery, tailrace, destination
         self.name = f"t{secrets.token_hex(5)}"
         self.password = secrets.token_hex(12)
         self.path = f"/streams/{self.name}"
         self.source_path = f"/connections/{self.name}-source"
         self.destination_path = f"/connections/{self.name}-destination"
-        self.client = Client(PROJECT, AnonymousCredentials(), client_options={"api_endpoint": bigquery.url})
+        if bigquery:
+            self.client = Client(PROJECT, AnonymousCredentials(), client_options={"api_endpoint": bigquery.url})
         self._stack = ExitStack()
         self.staleness = 0
 
@@ -33,10 +38,13 @@ class Rig:
         self._log_offset = self.tailrace.log_path.stat().st_size
         source = {"host": "127.0.0.1", "port": self.server.port, "username": self.name, **self._create_database()}
         self.reconnect()
-        destination = {"project_id": PROJECT, "emulator": self.bigquery.emulator}
+        if self.destination:
+            destination = self.destination.open(self)
+        else:
+            destination = {"type": "bigquery", "project_id": PROJECT, "emulator": self.bigquery.emulator}
         for body in (
             {"name": f"{self.name}-source", "password": self.password, **source},
-            {"name": f"{self.name}-destination", "type": "bigquery", **destination},
+            {"name": f"{self.name}-destination", **destination},
         ):
             self.tailrace.call("POST", "/connections", body)
         return self
@@ -44,10 +52,13 @@ class Rig:
     def __exit__(self, *_):
         self._stack.close()
         self.tailrace.clear_failpoints()
-        self.faults()
+        if not self.destination:
+            self.faults()
         print(log := self.log())
         self._discard_stream()
         self._drop_database()
+        if self.destination:
+            self.destination.close()
         assert "Traceback" not in log
         assert self.password not in log
 
@@ -109,6 +120,8 @@ class Rig:
         return {"name": self.name, **ends, "target": self.target(), **settings}
 
     def target(self, **settings):
+        if self.destination:
+            return self.destination.target(**settings)
         is_stale = self.staleness and settings.get("write_mode") != "append"
         return {
             "dataset": self.name,
@@ -278,8 +291,10 @@ class Rig:
 
     def both_sides(self, table, without=(), suffix=""):
         item = self.object(table)
-        copy = compare.Copy(self.bigquery.http, item, suffix)
-        return self._both_sides(copy, item, [*item["exclude_columns"], *without])
+        without = [*item["exclude_columns"], *without]
+        if self.destination:
+            return self.destination.both_sides(item, without)
+        return self._both_sides(compare.Copy(self.bigquery.http, item, suffix), item, without)
 
     def assert_equal(self, *tables, without=(), suffix=""):
         """Waits for the stream, then compares the tables, or all that it copies, row for row."""

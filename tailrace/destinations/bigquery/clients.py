@@ -1,24 +1,20 @@
 """Google's clients, made on first use: a gRPC channel does not survive a fork."""
 
-import json
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
-import google.auth
 import grpc
 from google.api_core import exceptions, retry
-from google.auth.credentials import AnonymousCredentials, Credentials
-from google.auth.exceptions import GoogleAuthError
+from google.auth.credentials import Credentials
 from google.cloud import bigquery
 from google.cloud.bigquery_storage_v1 import types
 from google.cloud.bigquery_storage_v1.services.big_query_write.transports import BigQueryWriteGrpcTransport
-from google.oauth2 import service_account
 
-from tailrace.core.errors import NeedsPersonError, Problem
-from tailrace.destinations.bigquery.config import BigQueryConfig, split_address
+from tailrace.destinations.bigquery.config import BigQueryConfig
 from tailrace.destinations.bigquery.errors import is_busy
 from tailrace.network.addresses import AddressPolicy
+from tailrace.network.google import load_credentials, resolved
 
 _SCOPES = ["https://www.googleapis.com/auth/bigquery"]
 _WRITE_SERVICE = "/google.cloud.bigquery.storage.v1.BigQueryWrite"
@@ -30,34 +26,6 @@ _CHANNEL_OPTIONS = [
     # The writer resends by itself; gRPC's own retries would keep a second copy of each request.
     ("grpc.enable_retries", 0),
 ]
-
-
-def load_credentials(config: BigQueryConfig) -> Credentials:
-    if config.emulator:
-        return AnonymousCredentials()
-    credentials: Credentials
-    try:
-        if config.credentials_json:
-            key = json.loads(config.credentials_json.get_secret_value())
-            credentials = service_account.Credentials.from_service_account_info(key, scopes=_SCOPES)
-        elif config.credentials_file:
-            credentials = service_account.Credentials.from_service_account_file(config.credentials_file, scopes=_SCOPES)
-        else:
-            credentials, _ = google.auth.default(scopes=_SCOPES)
-    except (GoogleAuthError, OSError, ValueError, TypeError, AttributeError) as error:
-        # Only the reason is passed on: a parser's message can quote the key.
-        if isinstance(error, OSError):
-            message = f"credentials_file cannot be read: {error.strerror}."
-        elif config.credentials_json or config.credentials_file:
-            message = "The credentials are not a usable service account key."
-        else:
-            message = "The worker has no application default credentials."
-        fix = "Give the connection a service account's key, as credentials_json or credentials_file."
-        raise NeedsPersonError(Problem(code="destination_credentials", message=message, fix=fix)) from None
-    if config.credentials_file and credentials.universe_domain != config.universe_domain:
-        message = f"The credentials are for {credentials.universe_domain}, not {config.universe_domain}."
-        raise NeedsPersonError(Problem(code="destination_credentials", message=message, fix="Correct universe_domain."))
-    return credentials
 
 
 def routing(field: str, name: str) -> list[tuple[str, str]]:
@@ -78,7 +46,7 @@ class Clients:
         emulator = self._config.emulator
         options = {"universe_domain": self._config.universe_domain}
         if emulator:
-            options = {"api_endpoint": f"http://{self._resolved(emulator.rest)}"}
+            options = {"api_endpoint": f"http://{resolved(emulator.rest, self._policy)}"}
         client = bigquery.Client(self._config.project_id, self._credentials, client_options=options)
         # A redirect could lead to an address that is denied.
         client._http.max_redirects = 0
@@ -88,7 +56,7 @@ class Clients:
     def channel(self) -> grpc.Channel:
         if emulator := self._config.emulator:
             return grpc.insecure_channel(
-                self._resolved(emulator.grpc), [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)]
+                resolved(emulator.grpc, self._policy), [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)]
             )
         address = f"bigquerystorage.{self._config.universe_domain}:443"
         return BigQueryWriteGrpcTransport.create_channel(address, self._credentials, options=_CHANNEL_OPTIONS)
@@ -117,12 +85,7 @@ class Clients:
 
     @cached_property
     def _credentials(self) -> Credentials:
-        return load_credentials(self._config)
-
-    def _resolved(self, address: str) -> str:
-        host, port = split_address(address)
-        first = min(self._policy.resolve(host), key=lambda found: ":" in found)
-        return f"[{first}]:{port}" if ":" in first else f"{first}:{port}"
+        return load_credentials(self._config, _SCOPES)
 
     def close(self) -> None:
         for name in ("rest", "channel"):

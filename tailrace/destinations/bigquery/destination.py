@@ -11,7 +11,8 @@ from tailrace.core.errors import NeedsPersonError, ObjectError, Problem, Tailrac
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.outcome import Buffer
 from tailrace.core.reports import CostEstimate, Preview
-from tailrace.core.schema import Column, Json, Kind, TableSchema
+from tailrace.core.schema import Column, Json, TableSchema
+from tailrace.core.source import SourceTraits
 from tailrace.destinations.bigquery import cost, creation, lookout, names, ownership, types
 from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.config import BigQueryConfig
@@ -62,7 +63,7 @@ class BigQueryDestination:
         policy: AddressPolicy,
         target: BigQueryTarget,
         stream: StreamIdentity,
-        ordering_fields: Sequence[Column],
+        source: SourceTraits,
         table_targets: Mapping[str, BigQueryTarget],
     ) -> None:
         self.longest_send_seconds = target.timeout_seconds
@@ -72,7 +73,7 @@ class BigQueryDestination:
         self._project = config.project_id
         self._target = target
         self._table_targets = table_targets
-        self._ordering_fields = ordering_fields
+        self._source = source
         self._clients = clients = Clients(config, policy, target.timeout_seconds)
         self._tables = Tables(clients, stream)
         self._queries = Queries(clients, stream, target.max_bytes_billed)
@@ -99,8 +100,8 @@ class BigQueryDestination:
             most_dead_letters=target.max_dead_letters if target.on_bad_row == "dead_letter" else 0,
         )
 
-    def stored_kind(self, column: Column, *, in_key: bool) -> Kind:
-        return types.stored_kind(column, in_key=in_key)
+    def stored_column(self, column: Column, *, in_key: bool) -> Column:
+        return column.model_copy(update={"kind": types.stored_kind(column, in_key=in_key)})
 
     def place(self, tables: Sequence[TableSchema], placed: Mapping[str, Json]) -> dict[str, Json | Problem]:
         return names.place(self._project, self._target_of, tables, placed)
@@ -237,4 +238,4 @@ class BigQueryDestination:
         return self._table_targets.get(name, self._target)
 
     def _layout(self, table: TableSchema, placement: Json) -> Layout:
-        return Layout(table, placement, self._target_of(table.name), self._ordering_fields)
+        return Layout(table, placement, self._target_of(table.name), self._source)

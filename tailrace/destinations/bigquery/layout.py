@@ -1,12 +1,13 @@
 """The columns that Tailrace writes to a table, and the shape that it gives a new one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from google.cloud import bigquery
 
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Column, Json, TableSchema
+from tailrace.core.source import SourceTraits
 from tailrace.destinations.bigquery.names import DELETED_COLUMN, METADATA_COLUMN
 from tailrace.destinations.bigquery.target import TableTarget
 from tailrace.destinations.bigquery.types import ALIASES, CLUSTER_TYPES, DECIMALS, FieldType, can_hold, field_type
@@ -27,13 +28,11 @@ class Slot:
 
 
 class Layout:
-    def __init__(
-        self, table: TableSchema, placement: Json, target: TableTarget, ordering_fields: Sequence[Column]
-    ) -> None:
+    def __init__(self, table: TableSchema, placement: Json, target: TableTarget, source: SourceTraits) -> None:
         self.table = table
         self.placement = placement
         self.target = target
-        self.ordering_fields = ordering_fields
+        self.source = source
         self.names: dict[str, str] = placement["columns"] | placement.get("former", {})
         self.has_soft_deletes = target.soft_deletes and table.is_merged
         self.slots = list(self._slots())
@@ -83,7 +82,7 @@ class Layout:
         if self.has_soft_deletes:
             yield Slot(DELETED_COLUMN, FieldType("BOOL"))
         if self.target.metadata_column:
-            members = _METADATA | {field.name: field_type(field).name for field in self.ordering_fields}
+            members = _METADATA | {field.name: field_type(field).name for field in self.source.ordering_fields}
             members |= {"unsent": "JSON"} if table.appends else {}
             typed = tuple((name, FieldType(kind)) for name, kind in members.items())
             yield Slot(METADATA_COLUMN, FieldType("STRUCT", members=typed))

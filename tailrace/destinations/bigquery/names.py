@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tailrace.core.errors import Problem
+from tailrace.core.naming import distinct_names
 from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.destinations.bigquery.target import PLACEHOLDER, TableTarget
 
@@ -53,23 +54,6 @@ def _legal_dataset(name: str) -> str:
     return re.sub(r"\W", "_", name, flags=re.ASCII)[:_LONGEST_TABLE_BYTES]
 
 
-def _assign(
-    wanted: Mapping[str, str], taken: Iterable[str], legal: Callable[[str], str], fold: Callable[[str], str]
-) -> dict[str, str]:
-    """Names that are legal as they stand choose first; one that is taken gets `_2`, `_3` and so on."""
-    used = {fold(name) for name in taken}
-    assigned = {}
-    for owner, name in sorted(wanted.items(), key=lambda item: legal(item[1]) != item[1]):
-        base = candidate = legal(name)
-        number = 1
-        while fold(candidate) in used:
-            number += 1
-            candidate = f"{base}_{number}"
-        used.add(fold(candidate))
-        assigned[owner] = candidate
-    return assigned
-
-
 def place(
     project: str, target_of: TargetOf, tables: Sequence[TableSchema], placed: Mapping[str, Json]
 ) -> dict[str, Json | Problem]:
@@ -111,7 +95,7 @@ def _asked_for(placement: Json) -> tuple[str, str]:
 def _new_placements(project: str, wanted: Mapping[str, tuple[str, str]], placed: Mapping[str, Json]) -> dict[str, Json]:
     datasets = {_asked_for(placement)[0]: placement["dataset"] for placement in placed.values()}
     new = {dataset: dataset for dataset, _ in wanted.values() if dataset not in datasets}
-    datasets |= _assign(new, datasets.values(), _legal_dataset, str)
+    datasets |= distinct_names(new, datasets.values(), _legal_dataset, str)
     names = _assign_tables({name: (datasets[dataset], table) for name, (dataset, table) in wanted.items()}, placed)
     return {
         name: {
@@ -141,7 +125,7 @@ def _assign_tables(wanted: Mapping[str, tuple[str, str]], placed: Mapping[str, J
         by_dataset[dataset][owner] = name
     assigned: dict[str, str] = {}
     for dataset, names in by_dataset.items():
-        assigned |= _assign(names, taken[dataset], _legal_table, str)
+        assigned |= distinct_names(names, taken[dataset], _legal_table, str)
     return assigned
 
 
@@ -154,7 +138,7 @@ def renamed_in(table: TableSchema) -> dict[str, str]:
 
 
 def assign_columns(wanted: Mapping[str, str], taken: Iterable[str]) -> dict[str, str]:
-    return _assign(wanted, [*OWN_COLUMNS, *taken], legal_column, str.casefold)
+    return distinct_names(wanted, [*OWN_COLUMNS, *taken], legal_column, str.casefold)
 
 
 def with_new_columns(placement: Json, table: TableSchema, target: TableTarget) -> Json:

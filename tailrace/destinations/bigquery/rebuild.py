@@ -50,7 +50,7 @@ class Rebuilds:
         tags = {field.name.casefold(): field.policy_tags for field in old.schema if field.policy_tags} if old else {}
         for version in count(layout.placement.get("version", 1) + 1):
             placement = layout.placement | {"table": f"{alias}__v{version}", "alias": alias, "version": version}
-            new = Layout(layout.table, placement, layout.target, layout.ordering_fields)
+            new = Layout(layout.table, placement, layout.target, layout.source)
             labels = ownership.labels(self._stream, 0) | {ownership.VERSION_LABEL: str(version)}
             if not self._tables.find(_copy_of(placement)) and self._tables.create(new, size_bytes, labels, tags):
                 break

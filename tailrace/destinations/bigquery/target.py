@@ -24,6 +24,9 @@ Dataset = Annotated[
     Field(pattern=r"^([A-Za-z0-9_]|\{schema\})+$", max_length=1024),
     in_words("letters, digits, _ and {schema} only"),
 ]
+ProjectId = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"), in_words("a project's ID, not its name")
+]
 Location = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$"), in_words("a location, such as EU or us-east1")]
 KmsKey = Annotated[
     str,
@@ -64,7 +67,7 @@ class Partition(Config):
 class TableTarget(Config):
     """All that can differ from table to table."""
 
-    fixed_once_started = (
+    fixed_once_started: ClassVar[tuple[str, ...]] = (
         *("dataset", "table", "write_mode", "soft_deletes", "row_format", "raw_column", "metadata_column"),
         *("kms_key", "partition_decorator"),
     )
@@ -124,13 +127,14 @@ class TableTarget(Config):
             never_alter="You create the table and keep its columns up to date.",
         ),
     )
-    existing_rows: Literal["fail", "keep", "drop", "run_sql"] = Field(
+    existing_rows: Literal["fail", "keep", "drop", "run_sql", "take_over"] = Field(
         "fail",
         json_schema_extra=explained(
             fail="A backfill needs an empty table.",
             keep="They stay, even if they are gone from the source.",
             drop="They are deleted, once.",
             run_sql="Your SQL runs once, before the first write. What it leaves is kept.",
+            take_over="They are Datastream's, whose stream has been paused and has drained. For dialect: datastream.",
         ),
     )
     existing_rows_sql: Annotated[str, Field(min_length=1, max_length=65_536), Storable] | None = Field(
@@ -208,6 +212,8 @@ class TableTarget(Config):
             return "existing_rows: run_sql and existing_rows_sql go together"
         if self.table_policy == "recreate" and self.existing_rows == "keep":
             return "table_policy: recreate deletes the rows that existing_rows: keep would keep; choose one"
+        if self.table_policy == "recreate" and self.existing_rows == "take_over":
+            return "table_policy: recreate deletes the table that existing_rows: take_over would go on with; choose one"
         if self.kms_key and self.location and not key_fits_location(self.kms_key, self.location):
             return f"kms_key must be in the dataset's location, {self.location}"
         return None
@@ -231,7 +237,26 @@ _REQUEST_FIELDS += ["max_connections", "idle_seconds", "max_bytes_billed"]
 class BigQueryTarget(TableTarget):
     """What a stream leaves out comes from its destination connection's `defaults`, or else is as shown."""
 
-    sections = (*TableTarget.sections, Section(title="Requests", fields=_REQUEST_FIELDS, is_advanced=True))
+    fixed_once_started = (*TableTarget.fixed_once_started, "dialect", "project_id")
+    sections = (
+        Section(title="Project and dialect", fields=["project_id", "dialect", "quiet_seconds"], is_advanced=True),
+        *TableTarget.sections,
+        Section(title="Requests", fields=_REQUEST_FIELDS, is_advanced=True),
+    )
+
+    project_id: ProjectId | None = Field(
+        None, title="Project ID", description="Of the datasets. By default the connection's, which pays for queries."
+    )
+    dialect: Literal["tailrace", "datastream"] = Field(
+        "tailrace",
+        json_schema_extra=explained(
+            tailrace="Types that lose nothing.",
+            datastream="Datastream's names and types, and its datastream_metadata column.",
+        ),
+    )
+    quiet_seconds: int = Field(
+        300, ge=1, le=86_400, description="How long a table must have gone unwritten before it is taken over."
+    )
 
     request_bytes: Annotated[ByteSize, Field(ge=1 << 16, le=16 << 20), WholeSize] = Field(
         ByteSize(2 << 20), description="A request's size, from 64 KiB to 16 MiB. A larger row goes alone."
@@ -247,6 +272,17 @@ class BigQueryTarget(TableTarget):
     max_bytes_billed: Annotated[ByteSize, Field(ge=10 << 20, le=1 << 50), WholeSize] = Field(
         ByteSize(10 << 30), description="The cap on each of Tailrace's queries, from 10 MiB."
     )
+
+    @model_validator(mode="after")
+    def _suits_dialect(self) -> Self:
+        if self.dialect == "tailrace":
+            if self.existing_rows == "take_over":
+                raise ValueError("existing_rows: take_over needs dialect: datastream")
+        elif self.soft_deletes or self.row_format != "columns":
+            raise ValueError("dialect: datastream has neither soft_deletes nor a row_format other than columns")
+        elif self.existing_rows == "take_over" and not self.metadata_column:
+            raise ValueError("existing_rows: take_over needs metadata_column, which tells our rows from Datastream's")
+        return self
 
 
 TableOverrides = all_optional(TableTarget, "BigQueryTableOverrides")

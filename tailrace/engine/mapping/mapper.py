@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from tailrace.core.batch import ChangeBatch, Completion, Mask, Op, Values
 from tailrace.core.errors import NeedsPersonError, Problem
+from tailrace.core.hashing import KeyedHash
 from tailrace.core.schema import Column, Kind, TableSchema
 from tailrace.core.texts import as_key_text, from_users_text
 from tailrace.engine.mapping.filters import compile_filter, is_null
-from tailrace.engine.mapping.hashing import KeyedHash
 
 NO_MASK_KEY = Problem(
     code="mask_key_missing",

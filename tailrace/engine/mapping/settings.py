@@ -14,11 +14,10 @@ _CHANGE_IT = "Change the table's entry in `tables`."
 
 def with_settings(table: TableSchema, mapping: TableMapping, destination: Destination) -> TableSchema:
     def mapped(column: Column) -> Column:
-        changes: dict[str, object] = {}
         if own := mapping.columns.get(column.name):
             changes = {"output_name": own.name, "output_type": own.type, "mask": own.mask, "mask_value": own.value}
-        kind = destination.stored_kind(column, in_key=column.name in table.key)
-        return column.model_copy(update=changes | {"kind": kind})
+            column = column.model_copy(update=changes)
+        return destination.stored_column(column, in_key=column.name in table.key)
 
     changes = {
         "columns": tuple(map(mapped, table.columns)),

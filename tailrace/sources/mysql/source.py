@@ -25,7 +25,7 @@ from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, RecoveryChoices
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema
 from tailrace.core.selection import Selection
-from tailrace.core.source import BackfillPlan, Log, LogRetention
+from tailrace.core.source import BackfillPlan, Log, LogRetention, SourceTraits
 from tailrace.network.addresses import AddressPolicy
 from tailrace.sources.mysql.backfill import Reads, give_way
 from tailrace.sources.mysql.binlog.decoder import Decoder
@@ -39,6 +39,7 @@ from tailrace.sources.mysql.checks import ServerChecks
 from tailrace.sources.mysql.config import MysqlConfig, MysqlOptions
 from tailrace.sources.mysql.connection import Server
 from tailrace.sources.mysql.continuity import Continuity, file_created
+from tailrace.sources.mysql.datastream import MysqlDialect
 from tailrace.sources.mysql.definitions import Definitions
 from tailrace.sources.mysql.discovery import discover
 from tailrace.sources.mysql.errors import blaming_damage, classified
@@ -63,7 +64,7 @@ _MAYBE_TRUNCATED = Change(
 
 
 class MysqlSource:
-    ordering_fields: Sequence[Column] = ORDERING_FIELDS
+    traits = SourceTraits("mysql", ORDERING_FIELDS, MysqlDialect())
     remembers_reader = False
 
     def __init__(

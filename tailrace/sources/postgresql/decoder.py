@@ -114,6 +114,7 @@ class Decoder:
             fields={
                 "lsn": pa.array([format_lsn(lsn) for lsn in lsns.tolist()]).take(transaction),
                 "tx_id": pa.array(ids.astype(np.int64)[transaction]),
+                "change_lsn": pa.array(messages.int64[at[is_change] - HEADER_BYTES + 1].astype(np.int64)),
             },
         )
 

@@ -24,7 +24,7 @@ from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, RecoveryChoices
 from tailrace.core.schema import Column, Json, SourceTable, TableSchema, object_name
 from tailrace.core.selection import Selection
-from tailrace.core.source import BackfillPlan, Log, LogRetention
+from tailrace.core.source import BackfillPlan, Log, LogRetention, SourceTraits
 from tailrace.network.addresses import AddressPolicy
 from tailrace.sources.postgresql import backfill, fence, publication
 from tailrace.sources.postgresql.catalog import read_catalog
@@ -32,6 +32,7 @@ from tailrace.sources.postgresql.checks import ServerChecks, user_publication_pr
 from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
 from tailrace.sources.postgresql.connection import APPLICATION_NAME, Server, one_row, one_value
 from tailrace.sources.postgresql.continuity import Continuity
+from tailrace.sources.postgresql.datastream import PostgresDialect
 from tailrace.sources.postgresql.decoder import ORDERING_FIELDS
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.log import PostgresLog
@@ -45,7 +46,7 @@ from tailrace.sources.postgresql.unlogged import column_changes, file_changes, t
 
 
 class PostgresSource:
-    ordering_fields: Sequence[Column] = ORDERING_FIELDS
+    traits = SourceTraits("postgresql", ORDERING_FIELDS, PostgresDialect())
     remembers_reader = True
 
     def __init__(

@@ -113,6 +113,9 @@ class BigQueryWriter:
                 self._pool.send(appends[-1], table.group)
         return Receipt(batch, generation, size, unconverted, [each.acknowledgement for each in appends], rejections)
 
+    def send_gathered(self, *, at_once: bool) -> None:
+        """It gathers nothing."""
+
     def is_full(self) -> bool:
         return self._pool.is_full()
 

@@ -1,0 +1,1 @@
+"""What Datastream writes, for the destinations that write the same."""
