@@ -31,6 +31,7 @@ from tailrace.api import (
     verifications,
     workers,
 )
+from tailrace.api.datastream import app as datastream
 from tailrace.api.errors import ErrorDocument, handle_errors
 from tailrace.services.control import Control
 from tailrace.services.loops import Loops
@@ -73,6 +74,7 @@ def routed_app() -> FastAPI:
         v1.include_router(resource.router)
     app.include_router(v1)
     app.include_router(status.router)
+    datastream.mount(app)
     console.mount_assets(app)
     drafted = app.openapi
     app.openapi = cache(lambda: openapi.complete(drafted()))  # type: ignore[method-assign]

@@ -85,7 +85,10 @@ class RequestContext:
                 return create(session).model_dump(mode="json")
 
             request, own_key = [self.deed.path, self.body], f"{self.actor.name} {key}"
-            created = idempotency.once(session, self.vault, own_key, request, answer) if key else answer()
+            if key:
+                created = idempotency.once(session, self.vault, own_key, request, answer, key_name="Idempotency-Key")
+            else:
+                created = answer()
         self.response.headers.update({"ETag": created["etag"], "Location": f"{self.deed.path}/{created['name']}"})
         return created
 

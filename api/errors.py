@@ -29,7 +29,7 @@ _STATUSES = {
     refusals.ThrottledError: 429,
     refusals.UnavailableError: 503,
 }
-_DATABASE_AWAY = Problem(code="database_unavailable", message="The control database cannot be reached.", fix="Retry.")
+DATABASE_AWAY = Problem(code="database_unavailable", message="The control database cannot be reached.", fix="Retry.")
 _SEND_JSON = "Send a JSON object, with Content-Type: application/json."
 
 
@@ -84,7 +84,7 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(ControlUnavailableError)
     def database_away(*_: object) -> Response:
-        return error_response(503, _DATABASE_AWAY, headers={"Retry-After": "2"})
+        return error_response(503, DATABASE_AWAY, headers={"Retry-After": "2"})
 
     @app.exception_handler(ClientDisconnect)
     def abandoned(*_: object) -> Response:

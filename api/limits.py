@@ -1,6 +1,7 @@
 """Refuses what is too large, too deep or misspelt before anything parses it."""
 
 import re
+import zlib
 from collections.abc import Collection
 from itertools import accumulate
 
@@ -45,6 +46,8 @@ async def with_bounded_body(request: Request, *, is_expected: bool) -> Request:
         body += piece
         if len(body) > LARGEST_BODY_BYTES:
             raise TooLargeError
+    if request.headers.get("content-encoding", "").lower() == "gzip" and body:
+        body = _unzipped(body)
     if not is_expected and b"".join(body.split()) not in (b"", b"{}", b"null"):
         raise InvalidError("invalid_request", "This route takes no body.", "Give its options as ?name=value.")
     if _nests_too_deeply(bytes(body)):
@@ -55,6 +58,17 @@ async def with_bounded_body(request: Request, *, is_expected: bool) -> Request:
         return unread.pop() if unread else await request.receive()
 
     return Request(request.scope, replay)
+
+
+def _unzipped(body: bytearray) -> bytearray:
+    """Google's Java client compresses every body."""
+    try:
+        whole = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16).decompress(body, LARGEST_BODY_BYTES + 1)
+    except zlib.error:
+        raise MalformedError("invalid_json", "The body is not gzip, as its header says.", "Send it plain.") from None
+    if len(whole) > LARGEST_BODY_BYTES:
+        raise TooLargeError
+    return bytearray(whole)
 
 
 def _nests_too_deeply(body: bytes) -> bool:

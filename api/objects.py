@@ -64,7 +64,12 @@ def list_objects(
 @router.post("/{object:path}/backfill/start", response_model=ObjectView)
 def start_backfill(context: Context, name: str, object: str, choice: BackfillChoice | None = None) -> Json:
     """Goes on with a stopped backfill, or begins a new one, which ends by deleting the rows that it did not find."""
-    return _act(context, name, object, partial(object_actions.start_backfill, where=choice.where if choice else None))
+
+    def start(stream: Stream, item: StreamObject) -> None:
+        object_actions.start_backfill(stream, item, where := choice.where if choice else None)
+        item.backfill_where = where
+
+    return _act(context, name, object, start)
 
 
 @router.post("/{object:path}/backfill/stop", response_model=ObjectView)

@@ -33,6 +33,10 @@ class GuardedRoute(APIRoute):
             return Match.NONE, {}
         return super().matches(scope)
 
+    @property
+    def takes_body(self) -> bool:
+        return self.body_field is not None
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         by_method = Role.VIEWER if self.methods == {"GET"} else Role.OPERATOR
         self.openapi_extra = {ROLE_KEY: by_method.value, **(self.openapi_extra or {})}
@@ -51,7 +55,7 @@ class GuardedRoute(APIRoute):
                     message = f"This needs the role {needed}, and yours is {actor.role}."
                     raise ForbiddenError("forbidden", message, "Ask an admin for that role.")
                 limits.refuse_unknown_parameters(request, parameters)
-                return await handle(await limits.with_bounded_body(request, is_expected=self.body_field is not None))
+                return await handle(await limits.with_bounded_body(request, is_expected=self.takes_body))
             except ForbiddenError:
                 if actor is not None:
                     await run_in_threadpool(_record_denial, request, deed)

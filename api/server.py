@@ -1,12 +1,14 @@
 """`tailrace api`, and `tailrace serve`, which runs a worker and a scheduler beside it."""
 
 import gc
+from functools import partial
 from types import FrameType
 
 import structlog
 import uvicorn
 
 from tailrace.api.app import create_app
+from tailrace.api.datastream import operation_steps
 from tailrace.services import data_folder
 from tailrace.services.access import users
 from tailrace.services.control import Control
@@ -51,6 +53,8 @@ def run_api(settings: Settings, *parts: processes.Part, migrating: bool = False)
             forwarded_allow_ips=list(map(str, settings.trusted_proxies)),
             server_header=False,
         )
+        advance = partial(operation_steps.advance_all, control)
+        loops.start("operations", operation_steps.PASS_SECONDS, advance, is_vital=False)
         logger.info(f"Tailrace is at {settings.url}")
         _offer_setup(control)
         # Or the collector would walk all of the program during every few large answers.

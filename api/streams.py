@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 from sqlalchemy import select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, joinedload, undefer
 
 from tailrace.api.context import Context, IdempotencyKey, IfMatch, PathName
 from tailrace.api.openapi import patch_of
@@ -37,7 +37,8 @@ def list_streams(
         is_named = Connection.name == connection
         query = query.where(Stream.source.has(is_named) | Stream.destination.has(is_named))
     with context.database.read() as session:
-        return pager.page(session, query.options(joinedload(Stream.checkpoint)), StreamView.of)
+        loaded = query.options(joinedload(Stream.checkpoint), undefer(Stream.backfill_exclusions))
+        return pager.page(session, loaded, StreamView.of)
 
 
 @router.post("", status_code=201, response_model=StreamView)

@@ -11,11 +11,10 @@ from tailrace.api.context import Context
 from tailrace.api.paging import Page, Pager, paged, whole
 from tailrace.api.routing import new_router
 from tailrace.api.stream_schemas import LeaseView
-from tailrace.core.connection import DEFAULT_POOL
 from tailrace.models import leases, workers
 from tailrace.models.database import now
-from tailrace.models.tables import Connection, Lease, Stream, Worker
-from tailrace.services import streams
+from tailrace.models.tables import Lease, Stream, Worker
+from tailrace.services import streams, worker_pools
 from tailrace.services.listing import Listing
 
 router = new_router("workers")
@@ -61,19 +60,18 @@ def list_workers(context: Context, pager: Annotated[Pager, paged(Listing(Worker.
 
 @router.get("/worker-pools", response_model=Page[PoolView])
 def list_worker_pools(context: Context) -> Any:
-    """A pool exists once a worker or a connection names it."""
+    """A pool exists once a worker, a connection or a private connection of the Datastream API names it."""
     with context.database.read() as session:
-        known, ready = workers.known(session), workers.ready(session)
-        named = {each.name: each.config.get("worker_pool") for each in session.scalars(select(Connection))}
-    return whole(
-        PoolView(
-            name=pool,
-            ready_workers=len(workers.in_pools(ready, [pool])),
-            egress_addresses=sorted({each for w in workers.in_pools(known, [pool]) for each in w.egress_addresses}),
-            connections=sorted(name for name, its_pool in named.items() if its_pool == pool),
+        ready = workers.ready(session)
+        return whole(
+            PoolView(
+                name=pool,
+                ready_workers=len(workers.in_pools(ready, [pool])),
+                egress_addresses=worker_pools.egress_addresses(session, pool),
+                connections=worker_pools.connections_in(session, pool),
+            )
+            for pool in sorted(worker_pools.names(session))
         )
-        for pool in sorted({DEFAULT_POOL, *filter(None, named.values()), *(p for w in known for p in w.pools)})
-    )
 
 
 @router.get("/streams/{name}/leases", response_model=Page[LeaseView])

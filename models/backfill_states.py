@@ -30,6 +30,7 @@ def remedy_of(item: StreamObject) -> Remedy | None:
 
 def want(item: StreamObject, remedy: Remedy) -> None:
     """The reader begins it at its next barrier."""
+    item.backfill_is_manual, item.backfill_where = remedy.code == REQUESTED, None
     if earlier := remedy_of(item):
         joined = earlier.joined(remedy)
         # A wish can be taken back, so it must not hide a cause.

@@ -11,6 +11,7 @@ from tailrace.models.tables.access import (
     User,
 )
 from tailrace.models.tables.base import Base, new_id
+from tailrace.models.tables.datastream import Awaited, Operation, PrivateConnection, PrivateRoute
 from tailrace.models.tables.healing import (
     Approval,
     ApprovalState,
@@ -31,6 +32,7 @@ from tailrace.models.tables.replication import (
     Stream,
     StreamObject,
     StreamState,
+    Translated,
     VerificationState,
     pools_for,
 )
@@ -45,6 +47,7 @@ __all__ = [
     "Approval",
     "ApprovalState",
     "AuditEntry",
+    "Awaited",
     "BackfillState",
     "Base",
     "Chunk",
@@ -60,7 +63,10 @@ __all__ = [
     "Lease",
     "LoginAttempt",
     "LoginSession",
+    "Operation",
     "Outcome",
+    "PrivateConnection",
+    "PrivateRoute",
     "RememberedRequest",
     "Revised",
     "Sample",
@@ -73,6 +79,7 @@ __all__ = [
     "Stream",
     "StreamObject",
     "StreamState",
+    "Translated",
     "User",
     "Verification",
     "VerificationCause",

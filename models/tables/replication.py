@@ -80,6 +80,13 @@ class Revised:
         return f'"{self.id}-{self.revision}"'
 
 
+class Translated(Revised):
+    """What Google's Datastream API shows too."""
+
+    datastream: Mapped[Json | None] = mapped_column(deferred=True)
+    """How it was last written there, less its secrets."""
+
+
 class Counted:
     """These only rise. Rows that were sent twice count twice."""
 
@@ -92,7 +99,7 @@ class Counted:
     last_change_at: Mapped[float | None]
 
 
-class Connection(Revised, Base):
+class Connection(Translated, Base):
     __tablename__ = "connections"
     noun = "connection"
 
@@ -111,13 +118,15 @@ def pools_for(*connections: Connection) -> set[str]:
     return {pool for each in connections if (pool := each.config.get("worker_pool"))} or {DEFAULT_POOL}
 
 
-class Stream(Revised, Counted, Base):
+class Stream(Translated, Counted, Base):
     __tablename__ = "streams"
     noun = "stream"
 
     source_id: Mapped[str] = mapped_column(ForeignKey("connections.id"))
     destination_id: Mapped[str] = mapped_column(ForeignKey("connections.id"))
     settings: Mapped[Json]
+    backfill_exclusions: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+    """Patterns of the objects that join with no backfill."""
     first_start: Mapped[Json | None]
     """The options of its start, which hold until it has a checkpoint."""
     run: Mapped[int] = mapped_column(default=0)
@@ -201,6 +210,7 @@ class StreamObject(Counted, Base):
     id: Mapped[int] = mapped_column(SERIAL, primary_key=True)
     stream_id: Mapped[str] = mapped_column(ForeignKey("streams.id", ondelete="CASCADE"))
     name: Mapped[str]
+    created_at: Mapped[float | None]
     deselected: Mapped[bool] = mapped_column(default=False)
     """No longer in the stream. The row stays until the reader has let go of the table."""
     definition: Mapped[Json | None]
@@ -241,6 +251,9 @@ class StreamObject(Counted, Base):
     backfill_state: Mapped[BackfillState] = mapped_column(default=BackfillState.NOT_STARTED)
     backfill_requested: Mapped[bool] = mapped_column(default=False)
     """The reader has yet to start the generation that this backfill writes under."""
+    backfill_is_manual: Mapped[bool] = _flag()
+    backfill_where: Mapped[str | None]
+    """The condition of its latest backfill, as it was typed."""
     backfill_error: Mapped[Json | None]
     backfill_stalled_at: Mapped[float | None]
     """Since when it has been failing, or waiting for something other than a slot."""

@@ -89,7 +89,7 @@ class Editor:
         return self._change(connection, after, document)
 
     def delete(self, connection: Connection) -> None:
-        self._require_role_for(self.config_of(connection))
+        self.require_role_for(self.config_of(connection))
         if users := ", ".join(stream.name for stream in streams_using(self._session, connection)):
             message = f"Connection {connection.name} is used by {users}."
             raise ConflictError("connection_in_use", message, "Delete its streams first.")
@@ -102,7 +102,7 @@ class Editor:
         before = self.config_of(connection)
         if after == before:
             return []
-        self._require_role_for(before)
+        self.require_role_for(before)
         self._check(after)
         _refuse_secrets_for_stranger(before, after, given)
         users = streams_using(self._session, connection)
@@ -118,13 +118,13 @@ class Editor:
             stream_states.reconfigured(stream)
         return changed
 
-    def _require_role_for(self, config: ConnectionConfig) -> None:
+    def require_role_for(self, config: ConnectionConfig) -> None:
         if (borrowed := config.borrowed_from_host()) and self._role is not Role.ADMIN:
             message = f"Only an admin may create, change or delete a connection that uses {' or '.join(borrowed)}."
             raise ForbiddenError("admin_only", message, "Give the connection a secret of its own, or ask an admin.")
 
     def _check(self, config: ConnectionConfig) -> None:
-        self._require_role_for(config)
+        self.require_role_for(config)
         for field, host in config.hosts().items():
             if problem := self._policy.problem(host):
                 raise InvalidError(problem.code, f"{field}: {problem.message}", problem.fix)

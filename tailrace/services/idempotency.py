@@ -17,7 +17,9 @@ from tailrace.services.vault import Vault
 _REMEMBERED_SECONDS = 86_400
 
 
-def once(session: Session, vault: Vault, key: str, request: object, create: Callable[[], Json]) -> Json:
+def once(
+    session: Session, vault: Vault, key: str, request: object, create: Callable[[], Json], *, key_name: str
+) -> Json:
     session.execute(delete(RememberedRequest).where(RememberedRequest.created_at < now(session) - _REMEMBERED_SECONDS))
     digest = {"sha256": hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()}
     if (earlier := session.get(RememberedRequest, key)) is None:
@@ -27,7 +29,7 @@ def once(session: Session, vault: Vault, key: str, request: object, create: Call
         )
         return answer
     if vault.open(earlier.encrypted_digest) != digest:
-        message = "This Idempotency-Key has been used for another request."
+        message = f"This {key_name} has been used for another request."
         raise InvalidError("idempotency_key_reused", message, "Use a new key for each new request.")
     audit.note(session, "It repeats an earlier request, so nothing changed.")
     return earlier.answer

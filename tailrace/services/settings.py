@@ -14,6 +14,7 @@ from tailrace.core.connection import DEFAULT_POOL
 from tailrace.models.database import Database, PostgresDatabase, SqliteDatabase
 from tailrace.models.leases import Queue
 from tailrace.network.addresses import AddressPolicy
+from tailrace.network.google_config import Address
 
 Item = TypeVar("Item")
 
@@ -44,6 +45,12 @@ def _parsed(url: SecretStr) -> URL:
     return parsed
 
 
+def _rest_and_grpc(addresses: list[str]) -> list[str]:
+    if len(addresses) not in (0, 2):
+        raise ValueError("must be the REST address and then the gRPC one, as in 127.0.0.1:9050,127.0.0.1:9060")
+    return addresses
+
+
 Commas = Annotated[list[Item], NoDecode, BeforeValidator(_split)]
 Key = Annotated[SecretStr, Field(min_length=16)]
 WellFormed = AfterValidator(lambda url: _parsed(url) and url)
@@ -66,6 +73,8 @@ class Settings(BaseSettings):
     public_url: WebAddress | None = None
     trusted_proxies: Commas[IPvAnyNetwork] = [ip_network("127.0.0.1"), ip_network("::1")]
     admin_token: SecretStr | None = None
+    bigquery_emulator: Annotated[Commas[Address], AfterValidator(_rest_and_grpc)] = []
+    storage_emulator: Address | None = None
 
     health_port: Port | None = None
     worker_pools: Annotated[Commas[Name], Field(min_length=1)] = [DEFAULT_POOL]
