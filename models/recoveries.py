@@ -67,7 +67,9 @@ def _doubt_after_failover(item: StreamObject, most_bytes: int) -> None:
     if item.backfill_state is BackfillState.NOT_STARTED:
         return
     checkpoint = stream_states.of(item).checkpoint
-    if item.has_key:
+    if item.has_key and verifications.is_write_only(item):
+        notices.add(item, _UNVERIFIED.model_copy(update={"fix": "For an exact copy, start this object's backfill."}))
+    elif item.has_key:
         notices.add(item, _UNVERIFIED)
         verifications.start_unasked(item, VerificationCause.FAILOVER, most_bytes, repair=item.is_merged)
     # Nothing from the log is appended ahead of the checkpoint, but a backfill's rows can be.

@@ -9,7 +9,7 @@ from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
 from tailrace.core.healing import ApprovalKind, Question, Remedy
 from tailrace.core.phrases import counted, size
-from tailrace.core.verification import MOST_DIFFERENCES, DifferenceKind, Digests
+from tailrace.core.verification import MOST_DIFFERENCES, WRITE_ONLY, DifferenceKind, Digests
 from tailrace.models import approvals, backfill_states, differences, events, notices, stream_states
 from tailrace.models.database import now
 from tailrace.models.events import session_of
@@ -42,6 +42,10 @@ _UNSETTLED = Problem(
     message=f"It was begun again {_MOST_RESTARTS} times, as the table was truncated, altered or backfilled.",
     fix="Verify it at a quieter time.",
 )
+
+
+def is_write_only(item: StreamObject) -> bool:
+    return WRITE_ONLY in (item.placement or {})
 
 
 def request(item: StreamObject, cause: VerificationCause, *, repair: bool) -> Verification:

@@ -106,6 +106,8 @@ class ChangeBatch:
     """By column, each row's Completion, or 0."""
     columns_of_deletes: frozenset[str] = frozenset()
     """Where a delete's NULL is the row's own. In other columns it may mean that the log left the value out."""
+    read_place: tuple[int, int] | None = None
+    """For a backfill's rows: their chunk, and how many of its rows came before."""
 
     def __len__(self) -> int:
         return len(self.ops)

@@ -38,15 +38,20 @@ def comparable(kind: Kind, array: pa.Array) -> pa.Array:
     return array if kind is Kind.BYTES else array.cast(pa.string()).cast(pa.binary())
 
 
-def plain_interval(text: str) -> str:
+def interval_parts(text: str) -> tuple[int, int, int]:
+    """Its months, days and microseconds."""
     parts = _INTERVAL.fullmatch(text)
     assert parts is not None
     sign, years, months, days, time_sign, hours, minutes, seconds = parts.groups()
-    all_months = int(years) * 12 + int(months)
     micros = (int(hours) * 60 + int(minutes)) * 60_000_000 + int(Decimal(seconds) * 1_000_000)
+    return int(f"{sign}{int(years) * 12 + int(months)}"), int(days), int(f"{time_sign}{micros}")
+
+
+def plain_interval(text: str) -> str:
+    months, days, micros = interval_parts(text)
+    (sign, months), (time_sign, micros) = (("-" if each < 0 else "", abs(each)) for each in (months, micros))
     clock = f"{micros // 3_600_000_000}:{micros // 60_000_000 % 60}:{Decimal(micros % 60_000_000).scaleb(-6):f}"
-    sign, time_sign = ("-" if each == "-" and size else "" for each, size in ((sign, all_months), (time_sign, micros)))
-    return f"{sign}{all_months // 12}-{all_months % 12} {int(days)} {time_sign}{clock}"
+    return f"{sign}{months // 12}-{months % 12} {days} {time_sign}{clock}"
 
 
 def _plain_json(text: str) -> str:

@@ -56,4 +56,3 @@ class DestinationConnector(Connector):
     """Whether a table with this placement is to have these columns, by the destination's names, right now."""
     parse_type: Callable[[str], object]
     """Raises ValueError for a type that a column cannot be given."""
-    can_be_verified: bool = True

@@ -29,6 +29,8 @@ class TablePolicy:
     most_dead_letters: int
     stores_sequences: bool
     """Without them, nothing tells a stale row from a fresh one."""
+    takes_over: bool = False
+    """Whether rows from before are an earlier copy of the same table, which a backfill may sweep."""
 
     def can_sweep(self, table: TableSchema) -> bool:
         return self.stores_sequences and not table.sequence_column

@@ -31,6 +31,18 @@ class Kind(StrEnum):
     JSON = "json"  # text, with unique member names
 
 
+CONVERTED_KINDS: dict[Conversion, Kind] = {
+    "text": Kind.STRING,
+    "hex": Kind.STRING,
+    "money": Kind.FLOAT64,
+    "bits": Kind.BYTES,
+    "integer": Kind.INT64,
+    "utc_time": Kind.TIME,
+    "finite_date": Kind.DATE,
+    "finite_timestamp": Kind.TIMESTAMP,
+}
+
+
 class Column(BaseModel):
     model_config = ConfigDict(frozen=True)
 

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from tailrace.core.schema import Json
 
+WRITE_ONLY = "write_only"
+"""Set in a placement whose rows Tailrace cannot read back, as those of files that others consume."""
 MOST_DIFFERENCES = 10_000
 """More are counted, but not listed."""
 

@@ -32,13 +32,13 @@ from tailrace.core.source import (
     Unlogged,
 )
 from tailrace.core.state import Checkpoint, StateStore, Switch
+from tailrace.core.truncates import origin_at, sequence_at, truncate_event
 from tailrace.engine.departures import Departure
 from tailrace.engine.interval import Interval
 from tailrace.engine.progress import CATALOG_SECONDS, SIGNAL_SECONDS, DrainTimeoutError, Mark, Progress, Truncate
 from tailrace.engine.recovery import continued
 from tailrace.engine.repair import Repairs
 from tailrace.engine.roster import Roster, Rules
-from tailrace.engine.truncates import origin_at, sequence_at, truncate_event
 from tailrace.engine.unsent import completed
 
 _REPAIR_SECONDS = 0.2

@@ -5,6 +5,7 @@ front and stores the rest for the next task.
 """
 
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from tailrace.core.errors import TailraceError
 from tailrace.core.failpoints import Failpoint, failpoint
@@ -24,10 +25,13 @@ def copy(attempt: Attempt) -> None:
         store.save_split(chunk, bounds, rest)
     attempt.wait_for_allowance()
     failpoint(Failpoint.CHUNK_BEFORE_READ)
+    count = 0
     with closing(attempt.read(chunk.table, bounds)) as batches:
         for batch in batches:
             failpoint(Failpoint.CHUNK_BEFORE_WRITE)
-            attempt.write(chunk.placement, attempt.mappers.apply(batch), chunk.generation)
+            mapped = replace(attempt.mappers.apply(batch), read_place=(chunk.id, count))
+            attempt.write(chunk.placement, mapped, chunk.generation)
+            count += len(mapped)
             failpoint(Failpoint.CHUNK_AFTER_WRITE)
     outcome = attempt.outcome()
     failpoint(Failpoint.CHUNK_BEFORE_FINISH)

@@ -12,12 +12,12 @@ from tailrace.core.schema import TableSchema
 from tailrace.core.selection import Selection
 from tailrace.core.source import Source
 from tailrace.core.state import Finding, StateStore, StoredObject, Switch
+from tailrace.core.truncates import sequence_at
 from tailrace.engine.departures import TABLE_BACK, TABLE_MISSING, TABLE_REPLACED, Departure, departures
 from tailrace.engine.flusher import flush_loose
 from tailrace.engine.follower import Follower
 from tailrace.engine.starter import Starter
 from tailrace.engine.survey import Surveyed, survey
-from tailrace.engine.truncates import sequence_at
 
 _SKIP_AND_COPY = (
     "Resume this object, which skips its changes since the checkpoint and backfills it; "

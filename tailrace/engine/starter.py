@@ -10,6 +10,7 @@ from tailrace.core.phrases import size
 from tailrace.core.policies import ApprovalLimits
 from tailrace.core.schema import Json, TableSchema
 from tailrace.core.state import Healing, StateStore, StoredObject, Switch
+from tailrace.core.verification import WRITE_ONLY
 from tailrace.engine.follower import Follower
 from tailrace.engine.survey import Surveyed, not_empty
 
@@ -31,8 +32,9 @@ class Starter:
         standing = destination.standing(table, table, placement)
         has_rows = standing.exists and destination.has_rows(placement)
         # After a restore of the control database, the stream meets tables that it wrote and has forgotten.
-        is_own = standing.is_claimed and not policy.keeps_rows
-        if has_rows and known.backfill_requested and not (policy.keeps_rows or (is_own and policy.can_sweep(table))):
+        is_own = (standing.is_claimed and not policy.keeps_rows) or (policy.takes_over and bool(table.key))
+        may_begin = policy.keeps_rows or (is_own and policy.can_sweep(table)) or (policy.takes_over and not table.key)
+        if has_rows and known.backfill_requested and not may_begin:
             raise ObjectError(not_empty(destination, placement))
         rebuilds = bool(standing.misfit) and standing.is_claimed and standing.is_made_by_us and known.backfill_requested
         if rebuilds:
@@ -142,7 +144,8 @@ class Starter:
         if self._limits.protected_tables and (found := self._destination.protections(placement)):
             losses.append(f"The table has {' and '.join(found)}. The new one gets the same policy tags, and no more.")
         has_history = not table.is_merged or self._destination.policy(known.name).has_soft_deletes
-        if self._limits.kept_rows and (known.keeps_rows or has_history):
+        # No file is ever deleted.
+        if self._limits.kept_rows and (known.keeps_rows or has_history) and WRITE_ONLY not in placement:
             losses.append("It may hold rows that the source does not, which would be kept for only seven days.")
         return losses
 

@@ -75,7 +75,7 @@ def _start_problems(
 ) -> list[Problem]:
     problems, policy = destination.check_table(item.table, item.placement), destination.policy(item.table.name)
     will_be_prepared = policy.needs_preparing and not (known and known.is_prepared)
-    needs_empty_table = auto_backfill and not (will_be_prepared or policy.keeps_rows)
+    needs_empty_table = auto_backfill and not (will_be_prepared or policy.keeps_rows or policy.takes_over)
     is_fit = all(problem.severity == "warning" for problem in problems)
     if is_fit and needs_empty_table and destination.has_rows(item.placement):
         problems.append(not_empty(destination, item.placement))

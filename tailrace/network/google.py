@@ -40,6 +40,15 @@ def load_credentials(config: GoogleConfig, scopes: list[str] | None = None) -> C
     return credentials
 
 
+def credentials_refused() -> NeedsPersonError:
+    problem = Problem(
+        code="destination_credentials",
+        message="Google refused the connection's credentials.",
+        fix="Give the connection a current key of an enabled service account.",
+    )
+    return NeedsPersonError(problem)
+
+
 def resolved(address: str, policy: AddressPolicy) -> str:
     host, port = split_address(address)
     first = min(policy.resolve(host), key=lambda found: ":" in found)

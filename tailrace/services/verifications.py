@@ -45,6 +45,9 @@ def why_not_verified(item: StreamObject) -> Problem | None:
     if not item.flowing:
         message, fix = "It is not being copied.", "Verify it once it flows."
         return Problem(code="object_not_flowing", message=message, fix=fix, object=item.name)
+    if verifications.is_write_only(item):
+        message, fix = "Its events go to files, which Tailrace does not read back.", "Compare where they are loaded."
+        return Problem(code="destination_write_only", message=message, fix=fix, object=item.name)
     if not item.has_key:
         message, fix = (
             "It has no key, so its rows cannot be matched with the source's.",
@@ -107,7 +110,7 @@ def _start_due(control: Control, cause: VerificationCause, of_streams: ColumnEle
             settings = StreamSettings.model_validate(stream.settings)
             for item in session.scalars(_due(session, stream, cause).limit(_STARTED_AT_ONCE)).all():
                 item.verification_asked_at = now(session)
-                if item.has_key:
+                if why_not_verified(item) is None:
                     mends = repairs_unasked(cause, settings) and item.is_merged
                     verifications.start_unasked(item, cause, settings.approvals.table_bytes, repair=mends)
 

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from tailrace.core.errors import NeedsPersonError
 from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.config import BigQueryConfig
-from tailrace.network.google import load_credentials
 from tailrace.network.addresses import AddressPolicy
+from tailrace.network.google import load_credentials
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tailrace.core.packing import joined_rows
 from tailrace.destinations.bigquery.rows import protobuf
 
 Field = descriptor_pb2.FieldDescriptorProto
@@ -44,6 +45,6 @@ def test_rows_are_encoded_as_the_protobuf_library_encodes_them(rows, sliced_off)
         encode(number, pa.array([None] * sliced_off + [row.get(name) for row in rows], arrow_type)[sliced_off:])
         for name, (number, _, encode, arrow_type, _) in FIELDS.items()
     ]
-    data, offsets = protobuf.concatenate(protobuf.message(1, fields), len(rows))
+    data, offsets = joined_rows(protobuf.message(1, fields).parts, len(rows))
     encoded = [bytes(data[offsets[place] : offsets[place + 1]]) for place in range(len(rows))]
     assert encoded == [Rows(rows=[row]).SerializeToString() for row in rows]

@@ -18,11 +18,11 @@ HEALING_FAILPOINTS = [
     for point in Failpoint
     if point.startswith(("sweep", "rebuild", "verify")) or point.endswith(("rename", "recovery"))
 ]
-# The rest are passed only with appended tables, or with tables that exist already.
+# The rest are passed only with appended tables, with files, or with tables that exist already.
 MERGING_FAILPOINTS = [
     point
     for point in Failpoint
-    if not (point in HEALING_FAILPOINTS or point.endswith(("flush", "preparing", "table_update")))
+    if not (point in HEALING_FAILPOINTS or point.endswith(("flush", "upload", "preparing", "table_update")))
 ]
 
 

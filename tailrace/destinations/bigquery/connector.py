@@ -27,6 +27,7 @@ def _column_type(column: Column, placement: Json) -> str:
 
 def _writes_columns(placement: Json, columns: Sequence[str]) -> bool:
     written = {*placement["columns"].values(), *placement.get("former", {}).values(), *names.OWN_COLUMNS}
+    written |= {names.DATASTREAM_COLUMN} if names.is_in_dialect(placement) else set()
     return "renaming" not in placement and set(columns) <= written | {placement.get("raw", {}).get("column")}
 
 

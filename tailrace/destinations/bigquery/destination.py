@@ -16,6 +16,7 @@ from tailrace.core.source import SourceTraits
 from tailrace.destinations.bigquery import cost, creation, lookout, names, ownership, types
 from tailrace.destinations.bigquery.clients import Clients
 from tailrace.destinations.bigquery.config import BigQueryConfig
+from tailrace.destinations.bigquery.dialect import in_dialect
 from tailrace.destinations.bigquery.errors import classified, unavailable
 from tailrace.destinations.bigquery.evolution import Evolution
 from tailrace.destinations.bigquery.existing import fields_of
@@ -26,6 +27,7 @@ from tailrace.destinations.bigquery.queries import Queries
 from tailrace.destinations.bigquery.read.stored import BigQueryRows
 from tailrace.destinations.bigquery.rebuild import Rebuilds
 from tailrace.destinations.bigquery.tables import Tables
+from tailrace.destinations.bigquery.takeover import Takeovers
 from tailrace.destinations.bigquery.target import BigQueryTarget
 from tailrace.destinations.bigquery.write.buffers import Buffers
 from tailrace.destinations.bigquery.write.writer import BigQueryWriter
@@ -79,6 +81,7 @@ class BigQueryDestination:
         self._queries = Queries(clients, stream, target.max_bytes_billed)
         self._first_start = FirstStart(clients, self._tables, self._queries, stream)
         self._rebuilds = Rebuilds(clients, self._tables, self._queries, stream)
+        self._takeovers = Takeovers(self._queries, target.quiet_seconds)
         self._buffers = Buffers(clients, target.timeout_seconds)
 
     @staticmethod
@@ -96,12 +99,15 @@ class BigQueryDestination:
             has_soft_deletes=target.soft_deletes,
             needs_preparing=target.table_policy == "recreate" or target.existing_rows in ("drop", "run_sql"),
             keeps_rows=target.existing_rows in ("keep", "run_sql"),
+            takes_over=target.existing_rows == "take_over",
             stores_sequences=target.metadata_column,
             most_dead_letters=target.max_dead_letters if target.on_bad_row == "dead_letter" else 0,
         )
 
     def stored_column(self, column: Column, *, in_key: bool) -> Column:
-        return column.model_copy(update={"kind": types.stored_kind(column, in_key=in_key)})
+        column = column.model_copy(update={"kind": types.stored_kind(column, in_key=in_key)})
+        is_datastream = self._target.dialect == "datastream"
+        return in_dialect(self._source.dialect, column, in_key=in_key) if is_datastream else column
 
     def place(self, tables: Sequence[TableSchema], placed: Mapping[str, Json]) -> dict[str, Json | Problem]:
         return names.place(self._project, self._target_of, tables, placed)
@@ -114,7 +120,13 @@ class BigQueryDestination:
         return [] if is_as_asked else [_SHAPE_CHANGED.about(name)]
 
     def check_table(self, table: TableSchema, placement: Json) -> list[Problem]:
-        return list(self._first_start.problems(self._layout(table, placement)))
+        problems = list(self._first_start.problems(layout := self._layout(table, placement)))
+        try:
+            if all(problem.severity == "warning" for problem in problems):
+                self._taken_over(layout)
+        except ObjectError as error:
+            problems.append(error.problem)
+        return problems
 
     def time_window(self, table: TableSchema, placement: Json) -> TimeWindow | None:
         return self._first_start.time_window(self._layout(table, placement))
@@ -133,6 +145,7 @@ class BigQueryDestination:
 
     def claim_table(self, table: TableSchema, placement: Json, size_bytes: int, above: int | None) -> tuple[int, Json]:
         layout = self._layout(table, placement)
+        placement = self._taken_over(layout)
         generation, claimed = self._tables.claim(layout, size_bytes, above)
         if placement.get("created") != ownership.creation_of(claimed):
             placement = placement | {"shape": creation.shape_of(layout.target)}
@@ -197,7 +210,8 @@ class BigQueryDestination:
         self._tables.supersede(self._layout(table, placement), generation)
 
     def lost_tables(self, placements: Mapping[str, Json]) -> dict[str, Problem]:
-        return dict(lookout.lost_tables(self._clients, self._tables, self._rebuilds, self._stream, placements))
+        lost = dict(lookout.lost_tables(self._clients, self._tables, self._rebuilds, self._stream, placements))
+        return lost | dict(self._takeovers.written_since({n: each for n, each in placements.items() if n not in lost}))
 
     def last_generations(self, placements: Mapping[str, Json]) -> dict[str, int]:
         return dict(lookout.last_generations(self._clients, placements))
@@ -233,6 +247,14 @@ class BigQueryDestination:
 
     def close(self) -> None:
         self._clients.close()
+
+    def _taken_over(self, layout: Layout) -> Json:
+        placement = layout.placement
+        existing = self._tables.find(placement) if layout.target.existing_rows == "take_over" else None
+        if existing is None or {ownership.CREATED_LABEL, ownership.WRITER_LABEL} <= existing.labels.keys():
+            return placement
+        is_blank = names.DATASTREAM_COLUMN not in fields_of(existing) and not self.has_rows(placement)
+        return placement if is_blank else self._takeovers.marked(existing, placement)
 
     def _target_of(self, name: str) -> BigQueryTarget:
         return self._table_targets.get(name, self._target)

@@ -13,6 +13,7 @@ from grpc import StatusCode
 
 from tailrace.core.destination import TABLE_DELETED
 from tailrace.core.errors import COPY_AGAIN, NeedsPersonError, ObjectError, Problem, TailraceError, TransientError
+from tailrace.network.google import credentials_refused
 
 _BUSY_REASONS = {"rateLimitExceeded", "backendError", "internalError", "jobRateLimitExceeded"}
 _PASSING_CODES = {
@@ -111,12 +112,7 @@ def classified() -> Iterator[None]:
         raise (_denied if is_denial else _refused)(error.message) from None
     except (GoogleAuthError, OSError) as error:
         if isinstance(error, RefreshError) and not error.retryable:
-            problem = Problem(
-                code="destination_credentials",
-                message="Google refused the connection's credentials.",
-                fix="Give the connection a current key of an enabled service account.",
-            )
-            raise NeedsPersonError(problem) from None
+            raise credentials_refused() from None
         raise unavailable(f"cannot be reached ({type(error).__name__}).") from None
 
 

@@ -105,7 +105,9 @@ def fits(theirs: FieldType, slot: Slot) -> bool:
     if column is None:
         members = {name.casefold(): kind for name, kind in theirs.members}
         is_alike = (theirs.name, theirs.sizes, theirs.is_repeated) == (ours.name, (), False)
-        return is_alike and all(members.get(name, kind) == kind for name, kind in ours.members)
+        # Only Tailrace's own column is given the members that it lacks.
+        members = (dict(ours.members) if slot.name == METADATA_COLUMN else {}) | members
+        return is_alike and all(members.get(name) == kind for name, kind in ours.members)
     if column.output_type:
         return str(theirs).casefold() == str(ours).casefold()
     kind = column.masked_kind

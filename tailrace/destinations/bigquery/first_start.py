@@ -136,9 +136,8 @@ class FirstStart:
     def _location_of(self, layout: Layout) -> str | None:
         with classified():
             try:
-                dataset = self._clients.rest.get_dataset(
-                    creation.reference(layout.placement).dataset_id, **self._clients.call_options
-                )
+                reference = bigquery.DatasetReference(layout.placement["project"], layout.placement["dataset"])
+                dataset = self._clients.rest.get_dataset(reference, **self._clients.call_options)
             except exceptions.NotFound:
                 return None
         return str(dataset.location)

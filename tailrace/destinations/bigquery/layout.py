@@ -8,7 +8,8 @@ from google.cloud import bigquery
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.core.source import SourceTraits
-from tailrace.destinations.bigquery.names import DELETED_COLUMN, METADATA_COLUMN
+from tailrace.destinations.bigquery.dialect import metadata_type
+from tailrace.destinations.bigquery.names import DATASTREAM_COLUMN, DELETED_COLUMN, METADATA_COLUMN, is_in_dialect
 from tailrace.destinations.bigquery.target import TableTarget
 from tailrace.destinations.bigquery.types import ALIASES, CLUSTER_TYPES, DECIMALS, FieldType, can_hold, field_type
 
@@ -35,6 +36,7 @@ class Layout:
         self.source = source
         self.names: dict[str, str] = placement["columns"] | placement.get("former", {})
         self.has_soft_deletes = target.soft_deletes and table.is_merged
+        self.is_in_dialect = is_in_dialect(placement)
         self.slots = list(self._slots())
 
     @property
@@ -52,7 +54,8 @@ class Layout:
 
     def field(self, slot: Slot) -> bigquery.SchemaField:
         # A delete carries its key alone, and a truncate event not even that.
-        described = schema_field(slot.name, slot.type, is_required=slot.is_key and self.table.is_merged)
+        is_required = slot.is_key and self.table.is_merged and not self.is_in_dialect
+        described = schema_field(slot.name, slot.type, is_required=is_required)
         if text := self.description(slot.column):
             return bigquery.SchemaField.from_api_repr(described.to_api_repr() | {"description": text})
         return described
@@ -81,6 +84,8 @@ class Layout:
             yield Slot(raw["column"], FieldType(raw["type"]))
         if self.has_soft_deletes:
             yield Slot(DELETED_COLUMN, FieldType("BOOL"))
+        if self.is_in_dialect:
+            yield Slot(DATASTREAM_COLUMN, metadata_type(table))
         if self.target.metadata_column:
             members = _METADATA | {field.name: field_type(field).name for field in self.source.ordering_fields}
             members |= {"unsent": "JSON"} if table.appends else {}

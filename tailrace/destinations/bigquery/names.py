@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from tailrace.core.errors import Problem
 from tailrace.core.naming import distinct_names
 from tailrace.core.schema import Column, Json, TableSchema
-from tailrace.destinations.bigquery.target import PLACEHOLDER, TableTarget
+from tailrace.destinations.bigquery.target import PLACEHOLDER, BigQueryTarget, TableTarget
 
-TargetOf = Callable[[str], TableTarget]
+TargetOf = Callable[[str], BigQueryTarget]
 
 OWN_COLUMNS = METADATA_COLUMN, DELETED_COLUMN = "_tailrace", "_tailrace_deleted"
+DATASTREAM_COLUMN = "datastream_metadata"
 PASSING_PARTS = ("renaming", "former", "retired")
 """Of a placement: renames that are yet to be made, where the log's older columns go, and names no longer written."""
 MOST_KEY_COLUMNS = 16
@@ -75,7 +76,7 @@ def place(
                     message=f"{owners[asked_for]} is also written to {asked_for[1]}, and their rows would mix.",
                     fix="Put both {schema} and {table} in target.table, or exclude one of the two.",
                 )
-    placements = {**placed, **_new_placements(project, wanted, placed)}
+    placements = {**placed, **_new_placements(project, target_of, wanted, placed)}
     fitting = [table for table in tables if table.name not in outcomes]
     viewed = [table.name for table in fitting if table.key and target_of(table.name).latest_view]
     placements |= _with_views(viewed, placements)
@@ -92,14 +93,17 @@ def _asked_for(placement: Json) -> tuple[str, str]:
     return placement.get("dataset_asked_for") or placement["dataset"], placement["asked_for"]
 
 
-def _new_placements(project: str, wanted: Mapping[str, tuple[str, str]], placed: Mapping[str, Json]) -> dict[str, Json]:
+def _new_placements(
+    project: str, target_of: TargetOf, wanted: Mapping[str, tuple[str, str]], placed: Mapping[str, Json]
+) -> dict[str, Json]:
     datasets = {_asked_for(placement)[0]: placement["dataset"] for placement in placed.values()}
     new = {dataset: dataset for dataset, _ in wanted.values() if dataset not in datasets}
     datasets |= distinct_names(new, datasets.values(), _legal_dataset, str)
     names = _assign_tables({name: (datasets[dataset], table) for name, (dataset, table) in wanted.items()}, placed)
     return {
         name: {
-            "project": project,
+            "project": target_of(name).project_id or project,
+            "dialect": target_of(name).dialect,
             "dataset": datasets[dataset],
             "dataset_asked_for": dataset,
             "table": names[name],
@@ -156,6 +160,10 @@ def with_new_columns(placement: Json, table: TableSchema, target: TableTarget) -
 def _render(template: str, table: TableSchema) -> str:
     parts = {"schema": table.namespace, "table": table.table}
     return PLACEHOLDER.sub(lambda match: parts[match[1]], template)
+
+
+def is_in_dialect(placement: Json) -> bool:
+    return placement.get("dialect") == "datastream"
 
 
 def alias_of(placement: Json) -> Json:

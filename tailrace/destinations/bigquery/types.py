@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from tailrace.core.schema import Column, Kind
+from tailrace.core.schema import CONVERTED_KINDS, Column, Kind
 
 BIGNUMERIC_DIGITS = 38
 DECIMALS = {"NUMERIC": (29, 9), "BIGNUMERIC": (BIGNUMERIC_DIGITS, BIGNUMERIC_DIGITS)}
@@ -81,7 +81,7 @@ def field_type(column: Column) -> FieldType:
     """What a new table has."""
     if column.output_type:
         return parse_type(column.output_type)
-    kind = column.masked_kind
+    kind = CONVERTED_KINDS[column.conversion] if column.conversion else column.masked_kind
     return FieldType((_decimal_type(column) or "STRING") if kind is Kind.DECIMAL else kind.name)
 
 

@@ -52,5 +52,4 @@ FILES = DestinationConnector(
     column_type=_column_type,
     writes_columns=lambda placement, columns: True,
     parse_type=_parse_type,
-    can_be_verified=False,
 )

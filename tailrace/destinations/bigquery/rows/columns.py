@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.core.batch import Values
-from tailrace.core.schema import Column, Kind
+from tailrace.core.datastream.conversions import converted
+from tailrace.core.schema import CONVERTED_KINDS, Column, Kind
 from tailrace.core.texts import arrow_type, as_key_text, as_text, without_trailing_zeros
 from tailrace.destinations.bigquery.rows import one_by_one, protobuf
 from tailrace.destinations.bigquery.rows.fitting import fitter_for
@@ -47,6 +48,12 @@ def column_encoder(number: int, column: Column, field: FieldType, *, in_key: boo
 
 def whole_column_fitter(column: Column, field: FieldType, in_key: bool) -> Callable[[Values], Values] | None:
     kind, name = column.masked_kind, field.scalar
+    if conversion := column.conversion:
+        result = CONVERTED_KINDS[conversion]
+        if name != result.name:
+            return whole_column_fitter(column.model_copy(update={"conversion": None}), field, in_key)
+        fit = whole_column_fitter(Column(name=column.name, kind=result), field, in_key)
+        return fit and (lambda values: fit(converted(conversion, kind, values, in_key=in_key)))
     if field == field_type(column.model_copy(update={"output_type": None})):
         return fitter_for(column.model_copy(update={"kind": kind}))
     if name == "STRING" or (name == "BYTES" and kind in (Kind.STRING, Kind.JSON, Kind.BYTES)):

@@ -1,7 +1,5 @@
 """A table's change batches as rows for AppendRows, with the descriptor that describes them."""
 
-import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -11,14 +9,16 @@ import pyarrow.compute as pc
 from google.cloud import bigquery
 from numpy.typing import NDArray
 
-from tailrace.core.batch import ChangeBatch, Completion, Indices, LogOrigin, Mask, Op, Values
+from tailrace.core.batch import ChangeBatch, Indices, LogOrigin, Mask, Op, Values
 from tailrace.core.destination import Rejection
+from tailrace.core.json_columns import objects_by_row, present, unsent_by_row
+from tailrace.core.packing import joined_rows
 from tailrace.core.schema import Column, Kind
 from tailrace.core.sequence import sequences
 from tailrace.destinations.bigquery.existing import fields_of
 from tailrace.destinations.bigquery.layout import Layout, type_of
-from tailrace.destinations.bigquery.names import DELETED_COLUMN, METADATA_COLUMN
-from tailrace.destinations.bigquery.rows import protobuf, raw
+from tailrace.destinations.bigquery.names import DATASTREAM_COLUMN, DELETED_COLUMN, METADATA_COLUMN
+from tailrace.destinations.bigquery.rows import datastream, protobuf, raw
 from tailrace.destinations.bigquery.rows.columns import WIRE, column_encoder
 from tailrace.destinations.bigquery.rows.descriptor import describe
 from tailrace.destinations.bigquery.rows.ordering import own_sequences, unusable_sequences
@@ -96,9 +96,12 @@ class TableEncoder:
             rest = self.encode(batch.take(kept), generation, numbers[kept]) if len(kept) else EncodedBatch(None, 0, [])
             rejections = [Rejection(int(numbers[row]), *why) for row, why in refused.items() if why]
             return EncodedBatch(rest.rows, rest.unconverted_values, rejections)
-        sequence, documents = sequences(batch, generation), _by_row(unconverted, len(batch))
+        sequence, documents = sequences(batch, generation), objects_by_row(unconverted, len(batch))
         if self.layout.has_soft_deletes:
             fields.append(protobuf.integers(self._numbers[DELETED_COLUMN], pa.array(batch.ops == Op.DELETE)))
+        if self.layout.is_in_dialect:
+            members = datastream.metadata(self.layout.source.dialect, batch, generation, sequence)
+            fields.append(protobuf.message(self._numbers[DATASTREAM_COLUMN], members))
         if self.layout.target.metadata_column:
             fields.append(protobuf.message(self._numbers[METADATA_COLUMN], self._metadata(batch, sequence, documents)))
         if self._table.is_merged:
@@ -106,8 +109,8 @@ class TableEncoder:
                 sequence = own_sequences(batch.columns[name].array, batch)
             number = self._numbers[_PSEUDOCOLUMNS[0]]
             fields += [protobuf.choice(number, ["UPSERT", "DELETE"], is_removal.view(np.uint8))]
-            fields += [_text(number + 1, sequence)]
-        data, offsets = protobuf.concatenate(protobuf.message(_SERIALIZED_ROWS, fields), len(batch))
+            fields += [protobuf.text(number + 1, sequence)]
+        data, offsets = joined_rows(protobuf.message(_SERIALIZED_ROWS, fields).parts, len(batch))
         count = sum(len(texts) - texts.null_count for texts in unconverted.values())
         return EncodedBatch(Rows(data, offsets, numbers), count, [])
 
@@ -155,7 +158,7 @@ class TableEncoder:
             rows = np.flatnonzero(unusable_sequences(batch.columns[name].array)).tolist()
             refused |= dict.fromkeys(rows, ("bad_sequence", reason))
         for name in unconverted.keys() & self.layout.key:
-            for row, text in _present(unconverted[name]):
+            for row, text in present(unconverted[name]):
                 reason = f"BigQuery cannot hold the value {text[:100]} of key column {name}."
                 refused[row] = None if self._table.is_merged and batch.ops[row] == Op.DELETE else ("key_unfit", reason)
         return refused
@@ -164,7 +167,7 @@ class TableEncoder:
         self, batch: ChangeBatch, sequence: pa.Array | str, unconverted: pa.Array | None
     ) -> Iterator[Encoded]:
         origin, members = batch.origin, self.layout.slots[-1].type.members
-        yield _text(1, sequence)
+        yield protobuf.text(1, sequence)
         yield protobuf.choice(2, _OP_NAMES, batch.ops)
         if isinstance(origin, LogOrigin):
             yield protobuf.integers(3, origin.committed_at)
@@ -175,26 +178,5 @@ class TableEncoder:
         for number, (name, kind) in enumerate(members[4:], 5):
             if isinstance(origin, LogOrigin) and name in origin.fields:
                 yield WIRE[kind.name](number, origin.fields[name])
-        words, names = pa.array([None, *(each.name.lower() for each in Completion)]), self.layout.names
-        marks = {names[name]: words.take(found) for name, found in batch.completions.items()}
-        if (unsent := _by_row(marks, len(batch))) is not None:
+        if (unsent := unsent_by_row(batch, self.layout.names)) is not None:
             yield protobuf.strings(len(members), unsent)
-
-
-def _present(texts: pa.Array) -> Iterator[tuple[int, str]]:
-    return zip(np.flatnonzero(np.asarray(texts.is_valid())).tolist(), texts.drop_null().to_pylist(), strict=True)
-
-
-def _by_row(columns: Mapping[str, pa.Array], count: int) -> pa.Array | None:
-    """For each row, a JSON object of the texts that it has."""
-    found: dict[int, dict[str, str]] = defaultdict(dict)
-    for name, texts in columns.items():
-        for row, text in _present(texts):
-            found[row][name] = text
-    if not found:
-        return None
-    return pa.array([json.dumps(found[row], ensure_ascii=False) if row in found else None for row in range(count)])
-
-
-def _text(number: int, text: pa.Array | str) -> Encoded:
-    return protobuf.constant_text(number, text) if isinstance(text, str) else protobuf.strings(number, text)

@@ -10,6 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Context, Decimal
 from typing import Any
 
+from tailrace.core.packing import varint
 from tailrace.destinations.bigquery.rows import protobuf
 from tailrace.destinations.bigquery.rows.fitting import bignumeric_fits, json_fits
 from tailrace.destinations.bigquery.rows.geography import geography_text
@@ -74,9 +75,9 @@ def read_scalar(field: FieldType, text: str) -> int | float | str | bytes:
 def scalar(number: int, field: FieldType, text: str) -> bytes:
     value = read_scalar(field, text)
     if isinstance(value, float):
-        return protobuf.varint(number << 3 | 1) + struct.pack("<d", value)
+        return varint(number << 3 | 1) + struct.pack("<d", value)
     if isinstance(value, int):
-        return protobuf.varint(number << 3) + protobuf.varint(value % 2**64)
+        return varint(number << 3) + varint(value % 2**64)
     if field.name in ("STRING", "BYTES") and field.sizes and len(value) > field.sizes[0]:
         raise ValueError
     return _delimited(number, value if isinstance(value, bytes) else value.encode())

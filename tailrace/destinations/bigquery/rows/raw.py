@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.core.batch import Values
+from tailrace.core.json_columns import quoted
 from tailrace.core.schema import Column, Kind, TableSchema
 from tailrace.core.texts import as_text
 from tailrace.destinations.bigquery.rows.fitting import fitter_for
@@ -32,16 +33,7 @@ def _members(column: Column, values: Values, is_parsed: bool) -> pa.Array:
         values = fitter_for(column)(values)
     texts = as_text(kind, values)
     if kind is Kind.FLOAT64:
-        return pc.if_else(pc.is_finite(values.array), texts, _quoted(texts))
+        return pc.if_else(pc.is_finite(values.array), texts, quoted(texts))
     if kind not in (Kind.BOOL, Kind.INT64, Kind.JSON):
-        return _quoted(texts)
-    return texts if values.unconverted is None else pc.coalesce(_quoted(values.unconverted), texts)
-
-
-def _quoted(texts: pa.Array) -> pa.Array:
-    quoted = pc.binary_join_element_wise('"', texts, '"', "")
-    needs_escapes = pc.match_substring_regex(texts, r'["\\\x00-\x1f]').fill_null(False)
-    if not needs_escapes.true_count:
-        return quoted
-    escaped = [json.dumps(text, ensure_ascii=False) for text in texts.filter(needs_escapes).to_pylist()]
-    return pc.replace_with_mask(quoted, needs_escapes, pa.array(escaped, pa.string()))
+        return quoted(texts)
+    return texts if values.unconverted is None else pc.coalesce(quoted(values.unconverted), texts)
