@@ -7,13 +7,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tailrace.api.datastream import locations, objects, operations, private_connections, profiles, streams
 from tailrace.api.datastream.errors import handle_errors
 
+RESOURCES = (locations, profiles, streams, objects, private_connections, operations)
+
 
 def mount(outer: FastAPI) -> None:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state = outer.state
     app.add_middleware(_with_true_method)
     handle_errors(app)
-    for resource in (locations, profiles, streams, objects, private_connections, operations):
+    for resource in RESOURCES:
         app.include_router(resource.router)
     outer.mount("/v1", app)
 

@@ -55,8 +55,10 @@ def run(desk: Desk, order: Order) -> Effect:
     stream = homes.get(desk.session, Stream, order.name)
     source, is_new = SOURCES[stream.source.type], _is_new(stream)
     start = strategies.start_of(order.body, source)
-    if stream.checkpoint is not None and (start or stream.checkpoint.gap):
-        return _recover(desk, order, stream, start or {"start": source.start_after_gap})
+    if stream.checkpoint is not None:
+        is_skipped = (stream.checkpoint.gap or stream.error or {}).get("code") in source.skipped_gaps
+        if start or is_skipped or stream.checkpoint.gap:
+            return _recover(desk, order, stream, start or {"start": "next_available" if is_skipped else "checkpoint"})
     if start.get("start") == "next_available":
         cause = "the stream has read no log, so nothing comes next."
         raise invalid("cdcStrategy.nextAvailableStartPosition", cause, "Leave it out, or give a position.")

@@ -7,6 +7,7 @@ import typer
 
 from tailrace.cli import maintenance, serve
 from tailrace.cli.demo import demo, demo_shop
+from tailrace.cli.importing.command import import_datastream
 from tailrace.cli.local_bigquery import local_bigquery
 from tailrace.cli.remote import (
     access,
@@ -63,6 +64,7 @@ def _add(panel: str, *commands: Callable[..., None] | typer.Typer) -> None:
 
 _add("Replicate", over_api(manifest.apply), over_api(manifest.export), over_api(waiting.wait), over_api(selftest))
 _add("Replicate", connections.app, streams.app, objects.app, dead_letters.app, alerts.app, alerts.channels, workers.app)
+_add("Replicate", import_datastream)
 _add("Check and mend", over_api(verifications.verify), over_api(recovery.recover), verifications.app, approvals.app)
 _add("Access", over_api(login.setup), over_api(login.login), over_api(login.logout), over_api(login.whoami))
 _add("Access", over_api(login.password), over_api(access.audit), access.users, access.tokens)

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("tests.datastream_api.support")
 
 from tailrace.sandbox.ports import free_port  # noqa: E402
+from tests.cli.conftest import cli  # noqa: E402, F401
 from tests.datastream_api.support import Rest, into_dataset, official_client, stream_between  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 

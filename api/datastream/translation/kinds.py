@@ -9,7 +9,6 @@ from tailrace.api.datastream.translation.messages import Declared, Message
 from tailrace.api.datastream.translation.names import ResourceName
 from tailrace.api.datastream.translation.objections import Objections
 from tailrace.api.datastream.translation.trees import Tree
-from tailrace.core.recovery import Start
 from tailrace.core.schema import Json
 
 
@@ -59,8 +58,8 @@ class SourceKind(Kind):
     options: ClassVar[Mapping[str, Declared]]
     """The fields of its source config, beside the objects and the backfill tasks."""
     positions: ClassVar[Mapping[str, StartPosition]] = {}
-    start_after_gap: ClassVar[Start]
-    """Where `:run` goes on from when it is given no strategy."""
+    skipped_gaps: ClassVar[Collection[str]] = ()
+    """The codes of those that `:run` goes past when it is given no strategy. After any other it only tries again."""
     exclusive_options: ClassVar[Mapping[str, str]] = {}
     """By their names in `source_options`, what cannot be shared with Datastream's stream."""
     sql_dialect: ClassVar[str]

@@ -35,7 +35,6 @@ class Mysql(SourceKind):
         ),
         "mysqlGtidPosition": StartPosition(Message(gtidSet=text), lambda given: given.get("gtidSet", "")),
     }
-    start_after_gap = "checkpoint"
 
     def connection(self, profile: Json, scene: Scene) -> Json:
         server = servers.connection(profile, scene, self.profile_field)

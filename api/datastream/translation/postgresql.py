@@ -28,7 +28,7 @@ class Postgresql(SourceKind):
     )
     options = {"replicationSlot": text, "publication": text}
     config_names = {"source_options.slot": "replicationSlot", "source_options.publication": "publication"}
-    start_after_gap = "next_available"
+    skipped_gaps = ("slot_lost", "publication_lost", "log_given_up")
     exclusive_options = {"slot": "replicationSlot", "publication": "publication"}
     sql_dialect = "postgres"
 

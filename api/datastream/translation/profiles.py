@@ -88,6 +88,8 @@ def _pool_of(config: Json) -> Json:
 
 def _tunnel(given: Json) -> Json:
     found = {"host": given.get("hostname"), "port": given.get("port") or None, "username": given.get("username")}
-    if given.get("password") or given.get("privateKey"):
-        return found | {"password": given.get("password"), "private_key": given.get("privateKey"), "passphrase": None}
+    if given.get("password"):
+        return found | {"password": given["password"], "private_key": None, "passphrase": None}
+    if given.get("privateKey"):
+        return found | {"password": None, "private_key": given["privateKey"]}
     return found | servers.inputs(given, password="password", private_key="privateKey")

@@ -64,6 +64,10 @@ def export(
     else:
         secrets = {each["name"]: each["secrets"] for each in remote.api.items("/connections")}
         text = manifest_file.text_of(document, secrets)
+    write(text, file)
+
+
+def write(text: str, file: Path | None) -> None:
     try:
         file.write_bytes(text.encode()) if file else sys.stdout.buffer.write(text.encode())
     except OSError as error:

@@ -166,6 +166,10 @@ class _Reader:
         return local_error("invalid_file", f"{self._place(node)}: {cause}", fix)
 
 
+class Variable(str):
+    """A `${NAME}` that is written as it is, for `apply` to fill in."""
+
+
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         is_block = "\n" in data and all(line and line.isprintable() for line in data.removesuffix("\n").split("\n"))
@@ -185,14 +189,22 @@ def text_of(document: Json, secrets: dict[str, list[str]]) -> str:
             text = yaml.dump([escaped(entry)], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
             lines += [f"  {line}" if line else "" for line in text.rstrip("\n").split("\n")]
             for secret in secrets.get(entry["name"], ()) if kind == "connections" else ():
-                variable = re.sub(r"\W", "_", f"{entry['name']}_{secret}").upper()
-                lines.append(f"    # Stored, and kept while it is left out: {secret}: ${{{variable}}}")
+                variable = variable_for(entry["name"], secret)
+                lines.append(f"    # Stored, and kept while it is left out: {secret}: {variable}")
     return "\n".join(lines) + "\n"
+
+
+def variable_for(connection: str, field: str) -> Variable:
+    # A variable's name cannot begin with a digit.
+    name = re.sub(r"\W|^(?=\d)", "_", f"{connection}_{field}").upper()
+    return Variable(f"${{{name}}}")
 
 
 def escaped(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: escaped(inner) for name, inner in value.items()}
+    if isinstance(value, Variable):
+        return str(value)
     if isinstance(value, list):
         return list(map(escaped, value))
     return value.replace("${", "$${") if isinstance(value, str) else value
