@@ -17,17 +17,13 @@ _SSL_MODES = {
     "verify-full": "Always encrypted, to a server whose certificate is trusted and names this host.",
 }
 _CERTIFICATES = ["ssl_ca", "ssl_client_certificate", "ssl_client_key"]
+TLS_SECTIONS = (
+    Section(title="Encryption", fields=["ssl_mode"]),
+    Section(title="Certificates", fields=_CERTIFICATES, is_advanced=True),
+)
 
 
-class DatabaseConfig(ServerConfig):
-    sections = (
-        SIGN_IN,
-        Section(title="Encryption", fields=["ssl_mode"]),
-        Section(title="Certificates", fields=_CERTIFICATES, is_advanced=True),
-        Section(title="Standby for backfills", fields=["standby_host", "standby_port"], is_advanced=True),
-        SERVER_ROUTE,
-    )
-
+class TlsConfig(ServerConfig):
     ssl_mode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] = Field(
         "prefer", title="SSL mode", json_schema_extra=explained(**_SSL_MODES)
     )
@@ -36,10 +32,6 @@ class DatabaseConfig(ServerConfig):
     )
     ssl_client_certificate: Certificates | None = Field(None, title="Client certificate")
     ssl_client_key: PrivateKey | None = Field(None, title="Client key")
-    standby_host: Host | None = Field(
-        None, description="Backfills and verifications read from it, with the same sign-in, TLS and tunnel."
-    )
-    standby_port: Port | None = Field(None, description="By default, the primary's.")
 
     @model_validator(mode="after")
     def _tls_fits_together(self) -> Self:
@@ -52,6 +44,23 @@ class DatabaseConfig(ServerConfig):
         if self.ssl_client_certificate and self.ssl_mode == "disable":
             raise ValueError("a client certificate cannot be used when ssl_mode is disable")
         return self
+
+    def recipient(self) -> Json:
+        return super().recipient() | self.model_dump(include={"ssl_mode", "ssl_ca"})
+
+
+class DatabaseConfig(TlsConfig):
+    sections = (
+        SIGN_IN,
+        *TLS_SECTIONS,
+        Section(title="Standby for backfills", fields=["standby_host", "standby_port"], is_advanced=True),
+        SERVER_ROUTE,
+    )
+
+    standby_host: Host | None = Field(
+        None, description="Backfills and verifications read from it, with the same sign-in, TLS and tunnel."
+    )
+    standby_port: Port | None = Field(None, description="By default, the primary's.")
 
     @model_validator(mode="after")
     def _standby_has_host(self) -> Self:
@@ -68,4 +77,4 @@ class DatabaseConfig(ServerConfig):
         return super().hosts() | ({"standby_host": self.standby_host} if self.standby_host else {})
 
     def recipient(self) -> Json:
-        return super().recipient() | self.model_dump(include={"ssl_mode", "ssl_ca", "standby_host", "standby_port"})
+        return super().recipient() | self.model_dump(include={"standby_host", "standby_port"})

@@ -26,24 +26,30 @@ class ParsedUrl(BaseModel):
     ignored: list[str] = Field(description="Options that only concern other clients.")
 
 
-def read_url(pasted: str) -> tuple[str, PastedConnection]:
-    """Returns the connector's type too. An error never quotes the text."""
+def read_url(pasted: str, asked_type: str | None = None) -> tuple[str, PastedConnection]:
+    """Returns the connector's type too: a source's, unless another that reads it is asked for.
+
+    An error never quotes the text.
+    """
     if len(pasted) > LONGEST_URL:
         raise InvalidError("invalid_url", f"The URL has over {LONGEST_URL:,} characters.", "Give its fields instead.")
     unwrapped = _WRAPPING.fullmatch(pasted.strip())
-    for type_name, connector in CONNECTORS.items():
+    for type_name, connector in sorted(CONNECTORS.items(), key=lambda each: each[0] != asked_type):
         try:
             if found := connector.parse_url(unwrapped[2] if unwrapped else pasted):
                 return type_name, found
         except ValueError as error:
             fix = "Correct it. In a password, write @ as %40, / as %2F and ? as %3F."
             raise InvalidError("invalid_url", f"The connection's URL cannot be read: {error}.", fix) from None
-    fix = f"Write it as {' or '.join(connector.url_example for connector in CONNECTORS.values())}."
-    raise InvalidError("invalid_url", f"The URL is not one of {' or '.join(CONNECTORS)}.", fix)
+    types: dict[str, str] = {}
+    for type_name, connector in CONNECTORS.items():
+        types.setdefault(connector.url_example, type_name)
+    fix = f"Write it as {' or '.join(types)}."
+    raise InvalidError("invalid_url", f"The URL is not one of {' or '.join(types.values())}.", fix)
 
 
-def without_secrets(pasted: str) -> ParsedUrl:
-    type_name, found = read_url(pasted)
+def without_secrets(pasted: str, asked_type: str | None = None) -> ParsedUrl:
+    type_name, found = read_url(pasted, asked_type)
     secrets = _secrets_in(type_name, found)
     fields = {name: value for name, value in found.fields.items() if name not in secrets}
     return ParsedUrl(type=type_name, fields=fields, secrets=list(secrets), files=found.files, ignored=[*found.ignored])
@@ -54,7 +60,7 @@ def with_secrets_from_url(type_name: str, document: Json) -> Json:
     rest = {name: value for name, value in document.items() if name != SECRETS_FIELD}
     if (pasted := document.get(SECRETS_FIELD)) is None:
         return rest
-    its_type, found = read_url(str(pasted))
+    its_type, found = read_url(str(pasted), type_name)
     if its_type != type_name:
         raise InvalidError("invalid_url", f"{SECRETS_FIELD} is a URL of {its_type}.", f"Give one of {type_name}.")
     return _secrets_in(type_name, found) | rest

@@ -18,11 +18,12 @@ from tailrace.core.errors import NeedsPersonError, Problem, RowsMovedError, Tran
 from tailrace.core.healing import Scope
 from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.core.source import BackfillPlan
+from tailrace.network.mysql.connection import LOCK_WAIT_SECONDS, Connection, quoted
+from tailrace.network.mysql.errors import number_of
 from tailrace.sources.mysql import literals
 from tailrace.sources.mysql.catalog import Catalog
 from tailrace.sources.mysql.charsets import Charsets
-from tailrace.sources.mysql.connection import LOCK_WAIT_SECONDS, Connection, quoted
-from tailrace.sources.mysql.errors import LOCK_TIMEOUT, TOO_SLOW, number_of, schema_moved
+from tailrace.sources.mysql.errors import LOCK_TIMEOUT, TOO_SLOW, schema_moved
 from tailrace.sources.mysql.query import select_rows
 from tailrace.sources.mysql.shape import Name, Shape, ShapeColumn, UniqueKey
 from tailrace.sources.mysql.values import selected

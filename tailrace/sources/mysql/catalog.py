@@ -12,8 +12,8 @@ from functools import cached_property
 import pymysql
 
 from tailrace.core.errors import Problem
-from tailrace.sources.mysql.connection import Connection, quoted
-from tailrace.sources.mysql.errors import DENIED, NO_SUCH_TABLE, number_of
+from tailrace.network.mysql.connection import Connection, quoted
+from tailrace.network.mysql.errors import DENIED, NO_SUCH_TABLE, number_of
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.shape import Name, Shape
 from tailrace.sources.mysql.sql.alterations import read_table

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.core.batch import Values
-from tailrace.sources.mysql.connection import quoted
+from tailrace.network.mysql.connection import quoted
 from tailrace.sources.mysql.pool import Pool
 
 _LIKE_UTF8 = ("utf8mb4", "utf8mb3", "binary")

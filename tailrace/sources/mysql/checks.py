@@ -8,10 +8,10 @@ import pymysql
 
 from tailrace.core.errors import Problem
 from tailrace.core.phrases import duration
+from tailrace.network.mysql.connection import Connection
+from tailrace.network.mysql.errors import DENIED, NO_SUCH_TABLE, SIGN_IN_DENIED, number_of
 from tailrace.sources.mysql.binlog.dump import glance
 from tailrace.sources.mysql.catalog import account_of
-from tailrace.sources.mysql.connection import Connection
-from tailrace.sources.mysql.errors import DENIED, NO_SUCH_TABLE, SIGN_IN_DENIED, number_of
 from tailrace.sources.mysql.hosting import RDS, detect_hosting
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import BINLOG_OFF, log_status

@@ -9,10 +9,11 @@ import pymysql
 from tailrace.core.errors import RECOVER, GapError, NeedsPersonError, Problem
 from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, RecoveryChoices
+from tailrace.network.mysql.connection import Connection
+from tailrace.network.mysql.errors import number_of
 from tailrace.sources.mysql.binlog.dump import Start, glance
 from tailrace.sources.mysql.binlog.events import STARTS, Type, among
-from tailrace.sources.mysql.connection import Connection
-from tailrace.sources.mysql.errors import LOG_UNREADABLE, DamagedLogError, number_of
+from tailrace.sources.mysql.errors import LOG_UNREADABLE, DamagedLogError
 from tailrace.sources.mysql.gtids import MysqlGtids, mariadb_gtids, parse_gtids
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import (

@@ -16,9 +16,10 @@ from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.healing import Change, Effect
 from tailrace.core.schema import TableSchema
 from tailrace.core.selection import Selection
+from tailrace.network.mysql.connection import Connection
+from tailrace.network.mysql.errors import DENIED, number_of
 from tailrace.sources.mysql.catalog import SYSTEM_DATABASES, Catalog, Entry
-from tailrace.sources.mysql.connection import Connection
-from tailrace.sources.mysql.errors import DENIED, LOCK_TIMEOUT, number_of
+from tailrace.sources.mysql.errors import LOCK_TIMEOUT
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import log_status, number_of_file
 from tailrace.sources.mysql.shape import Name, Place, Reading, Shape, StoredChange

@@ -11,9 +11,9 @@ from contextlib import closing
 import numpy as np
 
 from tailrace.core.schema import Json
+from tailrace.network.mysql.connection import Connection
 from tailrace.sources.mysql.binlog.dump import glance
 from tailrace.sources.mysql.binlog.events import STARTS, Events, Type, among
-from tailrace.sources.mysql.connection import Connection
 from tailrace.sources.mysql.gtids import MysqlGtids
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import log_status, number_of_file

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tailrace.core.errors import Problem
-from tailrace.sources.mysql.connection import Connection
+from tailrace.network.mysql.connection import Connection
 
 
 @dataclass(frozen=True)

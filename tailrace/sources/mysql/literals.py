@@ -10,7 +10,7 @@ from tailrace.core.conditions import Condition
 from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.schema import Kind
 from tailrace.core.texts import as_text
-from tailrace.sources.mysql.connection import quoted
+from tailrace.network.mysql.connection import quoted
 from tailrace.sources.mysql.shape import Shape
 from tailrace.sources.mysql.types import ColumnType
 

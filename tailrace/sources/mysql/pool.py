@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 import pymysql
 
 from tailrace.core.errors import Problem, TransientError
-from tailrace.sources.mysql.connection import Connection, Server
+from tailrace.network.mysql.connection import Connection
+from tailrace.sources.mysql.connection import Server
 from tailrace.sources.mysql.errors import classified
 
 _OTHER_SERVER = Problem(

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 
 from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.position import Position
-from tailrace.sources.mysql.connection import Connection
+from tailrace.network.mysql.connection import Connection
 from tailrace.sources.mysql.gtids import parse_gtids
 from tailrace.sources.mysql.shape import Place
 

@@ -8,8 +8,8 @@ from pymysql.constants import COMMAND
 
 from tailrace.core.batch import ChangeBatch, Op
 from tailrace.core.schema import Column, TableSchema
+from tailrace.network.mysql.connection import Connection, quoted
 from tailrace.sources.mysql.charsets import Charsets
-from tailrace.sources.mysql.connection import Connection, quoted
 from tailrace.sources.mysql.loops.packets import split_rows
 from tailrace.sources.mysql.shape import Shape
 from tailrace.sources.mysql.values import from_query, gathered, selected

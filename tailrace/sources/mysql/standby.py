@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tailrace.core.errors import NeedsPersonError, Problem, TailraceError, TransientError
-from tailrace.sources.mysql.connection import Connection, Server
+from tailrace.network.mysql.connection import Connection
+from tailrace.sources.mysql.connection import Server
 from tailrace.sources.mysql.gtids import MysqlGtids, mariadb_gtids
 from tailrace.sources.mysql.pool import Pool
 from tailrace.sources.mysql.positions import executed_gtids, has_gtids

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tailrace.core.errors import Problem
 from tailrace.core.mapping import TableMapping
 from tailrace.core.schema import Json, SourceTable, TableSchema
+from tailrace.network.mysql.connection import quoted
 from tailrace.sources.mysql.cascades import Trigger, cascade_warning
-from tailrace.sources.mysql.connection import quoted
 from tailrace.sources.mysql.shape import Name, Shape, UniqueKey
 
 _WITH_SNAPSHOTS = ("innodb", "rocksdb", "tokudb")

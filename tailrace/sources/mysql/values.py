@@ -14,8 +14,8 @@ from tailrace.core.batch import Mask, Values
 from tailrace.core.json_text import checked_json
 from tailrace.core.schema import Kind
 from tailrace.core.texts import arrow_type, one_by_one
+from tailrace.network.mysql.connection import quoted
 from tailrace.sources.mysql.charsets import Charsets
-from tailrace.sources.mysql.connection import quoted
 from tailrace.sources.mysql.geometry import well_known_text
 from tailrace.sources.mysql.shape import ShapeColumn
 from tailrace.sources.mysql.types import ColumnType

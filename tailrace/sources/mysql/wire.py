@@ -9,7 +9,7 @@ import numpy as np
 from pymysql import err
 
 from tailrace.core.batch import Indices
-from tailrace.sources.mysql.connection import Connection
+from tailrace.network.mysql.connection import Connection
 from tailrace.sources.mysql.loops.packets import LONGEST_PACKET, frame
 
 _BLOCK_BYTES = 3 << 20

@@ -20,7 +20,8 @@ from tailrace.core.errors import Problem, RowsMovedError, TransientError
 from tailrace.core.healing import Scope
 from tailrace.core.schema import Column, Json, TableSchema
 from tailrace.core.source import BackfillPlan
-from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import one_row, one_value
 from tailrace.sources.postgresql.copy import copy_rows, holding, table_reference
 from tailrace.sources.postgresql.scopes import blaming_condition, conditions_of
 from tailrace.sources.postgresql.values import key_texts

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tailrace.core.selection import Selection
-from tailrace.sources.postgresql.connection import Connection
+from tailrace.network.postgresql.connection import Connection
 from tailrace.sources.postgresql.types import PgType, Types
 
 _RELATIONS = """

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tailrace.core.errors import Problem
-from tailrace.sources.postgresql.connection import APPLICATION_NAME, Connection, one_row
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import APPLICATION_NAME, one_row
 from tailrace.sources.postgresql.hosting import Hosting, detect_hosting
 from tailrace.sources.postgresql.publication import find_publication, missing
 from tailrace.sources.postgresql.slot import Slot

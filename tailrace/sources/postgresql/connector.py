@@ -2,8 +2,8 @@
 
 from tailrace.core.connector import Connector
 from tailrace.core.forms import Prerequisite
+from tailrace.network.postgresql.url import parse_url
 from tailrace.sources.postgresql.config import PostgresConfig, PostgresOptions
-from tailrace.sources.postgresql.url import parse_url
 
 POSTGRESQL = Connector(
     title="PostgreSQL",

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from tailrace.core.errors import RECOVER, GapError, NeedsPersonError, Problem, TransientError
 from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, RecoveryChoices
+from tailrace.network.postgresql.connection import Connection
 from tailrace.sources.postgresql import fence, publication
-from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.sources.postgresql.connection import one_row, one_value
 from tailrace.sources.postgresql.lsn import format_lsn, lsn_of, parse_lsn, position_at
 from tailrace.sources.postgresql.slot import Slot, bad_position, identify, parse_position
 

@@ -12,7 +12,8 @@ from psycopg.pq import TransactionStatus
 
 from tailrace.core.batch import ChangeBatch, Op
 from tailrace.core.schema import Column, TableSchema
-from tailrace.sources.postgresql.connection import Connection, RawCopy
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import RawCopy
 from tailrace.sources.postgresql.errors import schema_moved
 from tailrace.sources.postgresql.types import value_type
 from tailrace.sources.postgresql.values import converter_for

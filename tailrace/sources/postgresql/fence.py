@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import one_row, one_value
 from tailrace.sources.postgresql.lsn import parse_lsn
 
 # A transaction holds the lock on its own id until its commit is visible.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tailrace.core.errors import Problem
-from tailrace.sources.postgresql.connection import Connection
+from tailrace.network.postgresql.connection import Connection
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from tailrace.core.clock import LogClock
 from tailrace.core.position import Position
 from tailrace.core.schema import TableSchema
 from tailrace.core.source import LogSegment
+from tailrace.network.postgresql.connection import Connection
 from tailrace.sources.postgresql import publication
-from tailrace.sources.postgresql.connection import Connection, RawCopy, one_value
+from tailrace.sources.postgresql.connection import RawCopy, one_value
 from tailrace.sources.postgresql.decoder import Decoder, is_a_time
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.lsn import lsn_of, position_at

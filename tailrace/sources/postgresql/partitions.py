@@ -9,7 +9,8 @@ from psycopg import sql
 from tailrace.core.healing import Change, Effect, Scope
 from tailrace.core.phrases import some_of
 from tailrace.core.schema import TableSchema
-from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import one_row, one_value
 
 # ATTACH rewrites the partition's columns in the command that links it. CREATE ... PARTITION OF has made them before.
 _LINK = """

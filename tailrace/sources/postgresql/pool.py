@@ -4,8 +4,9 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 
 from tailrace.core.batch import ChangeBatch
+from tailrace.network.postgresql.connection import Connection
 from tailrace.sources.postgresql import backfill
-from tailrace.sources.postgresql.connection import Connection, Server
+from tailrace.sources.postgresql.connection import Server
 from tailrace.sources.postgresql.errors import classified
 
 

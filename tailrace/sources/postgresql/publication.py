@@ -9,7 +9,8 @@ from psycopg import sql
 
 from tailrace.core.errors import RECOVER, GapError, Problem
 from tailrace.core.schema import TableSchema, object_name
-from tailrace.sources.postgresql.connection import Connection, one_row
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import one_row
 
 _LISTED_TABLES = """
 SELECT r.prrelid AS relation, p.pubname AS publication, r.oid AS entry, n.nspname AS namespace, c.relname AS name

@@ -10,7 +10,8 @@ from tailrace.core.conditions import Condition
 from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.core.healing import Scope
 from tailrace.core.schema import Json, TableSchema
-from tailrace.sources.postgresql.connection import Connection, one_row
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import one_row
 
 _PARTITION = """
 SELECT pg_get_partition_constraintdef(relid) AS condition FROM pg_partition_tree(%s::oid) WHERE relid = %s::oid

@@ -11,7 +11,8 @@ from tailrace.core.errors import RECOVER, GapError, NeedsPersonError, Problem, T
 from tailrace.core.position import Position
 from tailrace.core.schema import Json
 from tailrace.core.source import LogRetention
-from tailrace.sources.postgresql.connection import Connection, one_row, one_value
+from tailrace.network.postgresql.connection import Connection
+from tailrace.sources.postgresql.connection import one_row, one_value
 from tailrace.sources.postgresql.lsn import lsn_of, parse_lsn, position_at
 
 _SLOT = """

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tailrace.core.errors import NeedsPersonError, Problem, TailraceError, TransientError
+from tailrace.network.postgresql.connection import Connection
 from tailrace.sources.postgresql import fence
-from tailrace.sources.postgresql.connection import Connection, Server, one_value
+from tailrace.sources.postgresql.connection import Server, one_value
 from tailrace.sources.postgresql.errors import classified
 from tailrace.sources.postgresql.lsn import format_lsn, parse_lsn
 from tailrace.sources.postgresql.pool import Pool

@@ -8,9 +8,9 @@ from uuid import NAMESPACE_OID, uuid5
 import numpy as np
 from pymysqlreplication import BinLogStreamReader
 
+from tailrace.network.mysql.connection import Connection
 from tailrace.sources.mysql.binlog.blocks import Blocks
 from tailrace.sources.mysql.binlog.events import HEADER_BYTES, STARTS, Events, Type, among
-from tailrace.sources.mysql.connection import Connection
 from tailrace.sources.mysql.errors import blaming_damage
 from tailrace.sources.mysql.gtids import MysqlGtids
 from tailrace.sources.mysql.pool import Pool

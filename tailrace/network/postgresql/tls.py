@@ -9,14 +9,14 @@ from pathlib import Path
 
 import certifi
 
-from tailrace.sources.postgresql.config import PostgresConfig
+from tailrace.network.database import TlsConfig
 
 NO_FILE = os.path.join(os.devnull, "none")
 """In place of each default under the worker's home, which must lend nothing to a stored connection."""
 
 
 @contextmanager
-def tls_parameters(config: PostgresConfig) -> Iterator[dict[str, str]]:
+def tls_parameters(config: TlsConfig) -> Iterator[dict[str, str]]:
     """The files last for the block, which is as long as libpq needs them."""
     parameters = {"sslmode": config.ssl_mode, "sslnegotiation": "postgres", "sslcrldir": ""}
     parameters |= dict.fromkeys(("sslrootcert", "sslcert", "sslkey", "sslcrl"), NO_FILE)

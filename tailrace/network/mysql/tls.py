@@ -4,10 +4,10 @@ from pathlib import Path
 
 import certifi
 
-from tailrace.sources.mysql.config import MysqlConfig
+from tailrace.network.database import TlsConfig
 
 
-def tls_context(config: MysqlConfig) -> ssl.SSLContext | None:
+def tls_context(config: TlsConfig) -> ssl.SSLContext | None:
     if config.ssl_mode == "disable" or config.is_socket:
         return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
