@@ -16,6 +16,7 @@ from tailrace.models.events import session_of
 from tailrace.models.tables import (
     Approval,
     ApprovalState,
+    BackfillState,
     Chunk,
     ChunkState,
     Difference,
@@ -200,9 +201,18 @@ def end(found: Verification, state: VerificationState, error: Problem | None = N
     if state in (VerificationState.EQUAL, VerificationState.REPAIRED):
         item.last_equal_at = moment
         notices.clear_for_equality(item)
+        if item.backfill_state is BackfillState.NOT_STARTED:
+            _count_as_backfilled(found)
         if item.doubted_under is not None and (found.generation or 0) > item.doubted_under:
             item.doubted_under = None
             notices.remove(item, notices.IN_DOUBT)
+
+
+def _count_as_backfilled(found: Verification) -> None:
+    """Its rows were copied by other means, and are whole. From now on it is healed like any other."""
+    backfill_states.end(found.object, BackfillState.COMPLETED)
+    if not found.kept_rows:
+        found.object.kept_under = None
 
 
 def summary(found: Verification) -> str:

@@ -21,6 +21,7 @@ class Failpoint(StrEnum):
     AFTER_CONFIRM = "after_confirm"
     BEFORE_FLUSH = "before_flush"
     AFTER_FLUSH = "after_flush"
+    DURING_UPLOAD = "during_upload"
     AFTER_UPLOAD = "after_upload"
     BEFORE_FIRST_CHECKPOINT = "before_first_checkpoint"
     AFTER_PREPARING = "after_preparing"

@@ -37,7 +37,7 @@ def test_each_kind_of_change_has_datastreams_name_and_its_place_in_the_order(req
         ("DELETE", True, 1),
         ("TRUNCATE", True, None),
     ]
-    assert len({tuple(each["sort_keys"]) for each in events[:5]}) == 5
+    assert len({tuple(each["sort_keys"][:3]) for each in events[:5]}) == 5
     assert len({UUID(each["uuid"]) for each in events}) == len(events)
     assert {each["stream_name"] for each in events} == {f"projects/tailrace/locations/global/streams/{rig.name}"}
     assert "backfill" in events[0]["read_method"] and "cdc" in events[1]["read_method"]

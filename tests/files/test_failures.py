@@ -52,6 +52,18 @@ def test_events_that_were_stored_and_not_checkpointed_come_again_with_their_uuid
     assert (len(uuids), len(set(uuids))) == (6, 3)
 
 
+def test_a_file_that_is_cut_short_by_a_kill_never_appears(rig, files):
+    app = rig.application()
+    app.create("t", 3)
+    with rig.tailrace.holding("during_upload"):
+        rig.start()
+        pid = rig.tailrace.reached("during_upload")
+        assert not files.files()
+        rig.tailrace.kill(pid)
+    rig.assert_equal()
+    assert len(files.files()) == 1
+
+
 def test_the_checkpoint_waits_for_the_upload_and_an_outage_loses_nothing(files_rig, cleanup, tmp_path_factory):
     storage = cleanup.enter_context(StorageEmulator(tmp_path_factory.mktemp("storage")))
     rig = files_rig(storage=storage, rotation_seconds=0)

@@ -52,9 +52,10 @@ class MysqlDialect:
         return _BY_FAMILY.get(column.value_type) or usual_file_type(column)
 
     def places(self, origin: LogOrigin) -> list[pa.Array]:
-        """The position is the commit's, so a third key orders the changes of one transaction."""
+        """One event can change a row twice, so a third key follows its position."""
         files = origin.fields["log_file"] if "log_file" in origin.fields else pa.repeat("~", len(origin.low))
-        return [files, pa.array(origin.low.astype("int64")), pa.array(origin.ordinal.astype("int64"))]
+        positions = origin.fields.get("event_position", pa.array(origin.low.astype("int64")))
+        return [files, positions, pa.array(origin.ordinal.astype("int64"))]
 
     def metadata(self, table: TableSchema, places: Sequence[Any], origin: LogOrigin | None) -> dict[str, Any]:
         return {"table": table.table, "database": table.namespace, "log_file": places[0], "log_position": places[1]}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from tailrace.core.errors import NeedsPersonError, Problem, TransientError
+from tailrace.core.failpoints import Failpoint, failpoint
 
 _PIECE_BYTES = 1 << 20
 _LASTING = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG)
@@ -37,6 +38,7 @@ class Folder:
             with open(nameless or os.open(hidden, flags, 0o666, dir_fd=folder), "wb") as copy:
                 file.seek(0)
                 shutil.copyfileobj(file, copy, _PIECE_BYTES)
+                failpoint(Failpoint.DURING_UPLOAD)
                 copy.flush()
                 os.fsync(copy.fileno())
                 if nameless:

@@ -75,7 +75,9 @@ class RowDecoder:
             ops[rekeyed] = Op.INSERT
             events = images.events[kept]
             ordinals = (rows.numbers[events] << 32 | 2 * images.rows[kept] | rekeyed).astype(np.uint64)
-            batch = ChangeBatch(self.table, {}, ops, replace(origin.take(rows.owners[events]), ordinal=ordinals))
+            owners = origin.take(rows.owners[events])
+            fields = owners.fields | {"event_position": pa.array(rows.events.offsets[events])}
+            batch = ChangeBatch(self.table, {}, ops, replace(owners, ordinal=ordinals, fields=fields))
             yield self._filled(replace(batch, rekeyed=rekeyed if len(rekeys) else None), images, kept)
 
     def _images(self, rows: RowEvents) -> Iterator[_Images]:

@@ -60,7 +60,9 @@ class RowEvents:
         return replace(self, events=self.events.take(chosen), **taken)
 
     def committed_by(self, transaction: Transaction) -> "RowEvents":
-        return replace(self, owners=np.zeros_like(self.owners), transactions=[transaction])
+        """They count as logged there."""
+        events = replace(self.events, offsets=np.full_like(self.events.offsets, transaction.place[1]))
+        return replace(self, events=events, owners=np.zeros_like(self.owners), transactions=[transaction])
 
 
 @dataclass(frozen=True)
