@@ -56,7 +56,8 @@ def validate(
         with _noting(problems):
             problems += source.check_past([item.table for item in starting], start)
     with _noting(problems):
-        problems += (unmet := destination.check())
+        problems += (checked := destination.check())
+        unmet = [problem for problem in checked if problem.severity == "error"]
         window_deadline = time.monotonic() + _WINDOW_SECONDS
         for item in [] if unmet else starting:
             known = stored.get(item.table.name)
