@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from tailrace.api.connection_schemas import NewConnection
+from tailrace.api.connection_schemas import NewConnection, TypeName
 from tailrace.api.context import Context
 from tailrace.api.paging import LONGEST_PAGE, Page, whole
 from tailrace.api.routing import new_router
@@ -20,6 +20,7 @@ router = new_router("drafts", "/drafts")
 
 class PastedUrl(Config):
     url: Secret
+    type: TypeName | None = Field(None, description="Where a source and a destination have the same URLs.")
 
 
 class TablesToName(Config):
@@ -36,7 +37,7 @@ class DraftValidation(Validation):
 @router.post("/parse-url")
 def parse_url(pasted: PastedUrl) -> pasting.ParsedUrl:
     """A connection's fields, from a URL, a JDBC URL or psql's keywords."""
-    return pasting.without_secrets(pasted.url.get_secret_value())
+    return pasting.without_secrets(pasted.url.get_secret_value(), pasted.type)
 
 
 @router.post("/test-connection")

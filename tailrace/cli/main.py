@@ -28,7 +28,7 @@ from tailrace.cli.remote.command import AsJson, Url, over_api
 from tailrace.cli.remote.selftest import selftest
 
 app = typer.Typer(
-    help="Replicate databases into BigQuery.",
+    help="Replicate databases into BigQuery, files and SQL databases.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -143,3 +143,17 @@ def test_any_text_comes_back_from_an_exported_file_as_it_was(tmp_path_factory, v
         "streams": [{"name": "s", "tables": {f"s.{key}": {}}}],
     }
     assert read(tmp_path_factory.getbasetemp(), manifest_file.text_of(document, {"c": ["password"]})) == document
+
+
+@pytest.mark.parametrize("kind", ["postgresql", "mysql"])
+def test_a_databases_url_makes_and_moves_a_destination_when_its_type_says_so(cli, tailrace, kind):
+    name, url = f"copy-in-{kind}", f"{kind}://u:p@127.0.0.1:{{}}/d"
+    cli("connections", "create", name, url.format(7), "--type", f"{kind}_destination")
+    moved = cli("connections", "update", name, url.format(8), "--json").json()
+    assert (moved["type"], moved["port"], moved["secrets"]) == (f"{kind}_destination", 8, ["password"])
+    parsed = tailrace.call("POST", "/drafts/parse-url", {"url": url.format(7), "type": moved["type"]})
+    assert parsed["type"] == moved["type"]
+
+
+def test_a_connection_to_files_is_shown_by_its_folder(cli, tmp_path):
+    assert f"to {tmp_path}/" in cli("connections", "create", "a-folder", tmp_path.as_uri()).stdout

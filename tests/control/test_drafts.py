@@ -1,5 +1,6 @@
 """Trying a connection or a stream before it is stored, and what a form needs for that."""
 
+from tailrace.registry import CONNECTORS
 from tests.support.listener import Listener
 
 
@@ -22,8 +23,9 @@ def test_each_field_of_each_connector_has_one_place_in_its_form(tailrace):
         return names
 
     schemas = tailrace.http.get("/openapi.json").json()["components"]["schemas"]
-    postgresql, mysql, bigquery = tailrace.items("/connection-types")
-    for kind, name in ((postgresql, "Postgres"), (mysql, "Mysql"), (bigquery, "BigQuery")):
+    postgresql, *others = tailrace.items("/connection-types")
+    for kind in (postgresql, *others):
+        name = CONNECTORS[kind["type"]].config.__name__.removesuffix("Config")
         fields = schemas[f"{name}Connection"]["properties"].keys()
         assert check(kind["form"]) == fields - {"name", "type", "secrets_from_url"}
         assert check(kind["stream_form"])

@@ -14,7 +14,7 @@ app = Group("connections", "Sources and destinations.")
 
 Pasted = Annotated[
     str | None,
-    Argument(metavar="[URL]", help="postgresql://..., mysql://..., JDBC, psql's keywords, bigquery://project; - asks."),
+    Argument(metavar="[URL]", help="postgresql://, mysql://, JDBC, psql's keywords, bigquery://, gs://; - asks."),
 ]
 AskPassword = Annotated[bool, Option("--ask-password", help="Ask for it, or read it from standard input.")]
 Pool = Annotated[str | None, Option("--pool", help="Only this pool's workers ever reach it.")]
@@ -59,7 +59,7 @@ def create(
     remote: Remote,
     name: str,
     pasted: Pasted = None,
-    type: Annotated[str | None, Option(help="If there is no URL.")] = None,
+    type: Annotated[str | None, Option(help="If there is no URL, or the database is a destination.")] = None,
     ask_password: AskPassword = False,
     pool: Pool = None,
     sets: Sets = None,
@@ -68,7 +68,7 @@ def create(
 ) -> None:
     """Create one from a URL, from fields, or from both."""
     refuse_url_as_name(name)
-    document = _typed(remote, pasted, pool, ask_password=ask_password) | fields.given(name=name, type=type)
+    document = _typed(remote, pasted, type, pool, ask_password=ask_password) | fields.given(name=name, type=type)
     document = fields.with_fields(document, sets, files)
     if dry_run:
         report = remote.api.call("POST", "/drafts/test-connection", document)
@@ -90,7 +90,8 @@ def update(
     unsets: Unsets = None,
 ) -> None:
     """Change the fields that are given. A new host, tunnel or pool needs the secrets again."""
-    typed = _typed(remote, pasted, pool, ask_password=ask_password)
+    its_type = remote.api.get(path("connections", name))["type"] if pasted else None
+    typed = _typed(remote, pasted, its_type, pool, ask_password=ask_password)
     # A URL with no port means the usual one. It does not mean less TLS than there was.
     patch = fields.with_fields({"port": None} | typed if "host" in typed else typed, sets, files, unsets)
     updated = remote.api.call("PATCH", path("connections", name), patch)
@@ -133,12 +134,15 @@ def delete(remote: Remote, name: str, yes: Yes = False) -> None:
     remote.delete(path("connections", name), question, f"Deleted connection {name}.", yes=yes)
 
 
-def _typed(remote: Remote, pasted: str | None, pool: str | None, *, ask_password: bool) -> Json:
-    document = fields.from_url(remote.secret("URL") if pasted == "-" else pasted, remote.note) if pasted else {}
+def _typed(remote: Remote, pasted: str | None, type: str | None, pool: str | None, *, ask_password: bool) -> Json:
+    url = remote.secret("URL") if pasted == "-" else pasted
+    document = fields.from_url(url, remote.note, type) if url else {}
     return document | fields.given(worker_pool=pool, password=remote.secret("Password") if ask_password else None)
 
 
 def _where(connection: Json) -> str:
+    if "root_path" in connection:
+        return f"{connection['folder'] or 'gs://' + connection['bucket']}/{connection['root_path'].strip('/')}"
     if "host" not in connection:
         return str(connection.get("project_id", ""))
     through = f" through {connection['tunnel']['host']}" if connection["tunnel"] else ""

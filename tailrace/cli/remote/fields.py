@@ -55,12 +55,12 @@ def file_text(field: str, path: str) -> str:
         raise local_error("file_unreadable", f"{field}: cannot read {path}: {cause}.", "Check the file.") from None
 
 
-def from_url(pasted: str, note: Callable[[str], None]) -> Json:
+def from_url(pasted: str, note: Callable[[str], None], asked_type: str | None = None) -> Json:
     from tailrace.core.refusals import InvalidError
     from tailrace.services.pasting import read_url
 
     try:
-        type_name, found = read_url(pasted)
+        type_name, found = read_url(pasted, asked_type)
     except InvalidError as error:
         raise local_error(error.problem.code, error.problem.message, error.problem.fix) from None
     if found.ignored:

@@ -32,7 +32,7 @@ def apply(
     manifest = manifest_file.read(files)
     for entry in manifest.document["connections"]:
         if isinstance(entry, dict) and isinstance(entry.get("url"), str):
-            entry.update(fields.from_url(entry.pop("url"), remote.note) | entry)
+            entry.update(fields.from_url(entry.pop("url"), remote.note, entry.get("type")) | entry)
     try:
         applied = remote.api.call("POST", "/apply", manifest.document, dry_run=dry_run)
     except CommandError as error:
