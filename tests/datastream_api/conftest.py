@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("tests.datastream_api.support")
 
 from tailrace.sandbox.ports import free_port  # noqa: E402
 from tests.cli.conftest import cli  # noqa: E402, F401
+from tests.datastream_api import samples  # noqa: E402
 from tests.datastream_api.support import Rest, into_dataset, official_client, stream_between  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 
@@ -22,6 +23,15 @@ def tailrace(tmp_path_factory, emulators):
     addresses = "203.0.113.7,198.51.100.0/28"
     with Server(tmp_path_factory.mktemp("tailrace"), egress_addresses=addresses, **emulators) as server:
         yield server
+
+
+@pytest.fixture(scope="package")
+def made_samples(tailrace):
+    rest = Rest(tailrace)
+    rest.create("privateConnections", "samples", {})
+    return {
+        key: rest.create("connectionProfiles", f"sample-{key}", profile) for key, profile in samples.PROFILES.items()
+    }
 
 
 @pytest.fixture

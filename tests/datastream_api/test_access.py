@@ -45,6 +45,7 @@ def test_only_an_admin_names_a_secret_through_googles_api_or_touches_such_a_prof
     assert tailrace.call("GET", "/audit-log", limit=1)["items"][0]["outcome"] == "denied"
 
 
+@pytest.mark.slow
 def test_with_no_emulator_an_empty_profile_is_the_workers_identity_which_only_an_admin_arranges(own_tailrace):
     server = own_tailrace()
     for key in ("bigquery", "gcs"):

@@ -29,6 +29,7 @@ def failed_codes(operation):
     return [each["code"] for each in validations if each["state"] == "FAILED"]
 
 
+@pytest.mark.slow
 def test_a_failed_validation_changes_nothing_and_force_skips_it(rest, rig):
     def operate(method, path, body=None, **params):
         operation = rest.operate(method, path, body, **params)
@@ -91,6 +92,23 @@ def test_a_lost_slot_fails_the_stream_until_run_goes_on_from_a_new_one(rest, rig
     rest.call("POST", f"{item['name']}:startBackfillJob")
     assert_copied(rig, "t", "id")
     assert "errors" not in rest.call("GET", item["name"])
+
+
+@pytest.mark.slow
+def test_a_first_run_reads_mysql_from_the_gtids_that_it_is_given(rest, new_rig, own_mysql):
+    rig = new_rig(server=own_mysql(gtid_mode="ON", enforce_gtid_consistency="ON"))
+    rig.table(rows=2)
+    position = {"mysqlGtidPosition": {"gtidSet": rig.value("SELECT @@GLOBAL.gtid_executed")}}
+    rig.fill("t", 3, 3)
+    stream = stream_between(
+        *native_ends(rig), {"mysqlSourceConfig": {"gtid": {}}}, into_dataset(rig.name), backfillNone={}
+    )
+    name = rest.create("streams", rig.name, stream)
+    error = rest.refusal("POST", f"{name}:run", {"cdcStrategy": {"nextAvailableStartPosition": {}}})
+    assert fields_of(error) == ["cdcStrategy.nextAvailableStartPosition"]
+    rest.result("POST", f"{name}:run", {"cdcStrategy": {"specificStartPosition": position}})
+    rig.wait()
+    assert rig.rows("id", f"{rig.name}_t") == [(3,)]
 
 
 @pytest.mark.slow

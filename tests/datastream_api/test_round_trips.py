@@ -12,15 +12,6 @@ INPUT_ONLY = ("password", "privateKey", "caCertificate", "clientCertificate", "c
 ELSEWHERE = "projects/another/locations/europe-west1"
 
 
-@pytest.fixture(scope="module")
-def made_samples(tailrace):
-    rest = Rest(tailrace)
-    rest.create("privateConnections", "samples", {})
-    return {
-        key: rest.create("connectionProfiles", f"sample-{key}", profile) for key, profile in samples.PROFILES.items()
-    }
-
-
 def shown(written):
     if not isinstance(written, dict):
         return written
