@@ -142,7 +142,8 @@ class Starter:
     def _losses(self, known: StoredObject, table: TableSchema, placement: Json) -> list[str]:
         losses = []
         if self._limits.protected_tables and (found := self._destination.protections(placement)):
-            losses.append(f"The table has {' and '.join(found)}. The new one gets the same policy tags, and no more.")
+            kept = "gets the same policy tags, and no more" if "policy tags" in found else "will not"
+            losses.append(f"The table has {' and '.join(found)}. The new one {kept}.")
         has_history = not table.is_merged or self._destination.policy(known.name).has_soft_deletes
         # No file is ever deleted.
         if self._limits.kept_rows and (known.keeps_rows or has_history) and WRITE_ONLY not in placement:

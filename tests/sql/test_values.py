@@ -10,7 +10,7 @@ DIRECTIONS = [
     ("postgres", "postgres"),
     pytest.param("postgres", "mysql", marks=slow),
     pytest.param("mysql", "postgres", marks=slow),
-    ("mysql", "mysql"),
+    pytest.param("mysql", "mysql", marks=slow),
     pytest.param("postgres", "mariadb", marks=slow),
 ]
 
@@ -58,16 +58,16 @@ def test_what_mysql_cannot_hold_becomes_null_with_its_text_kept_and_counted(sql_
     assert cells == [None] * 3
     assert json.loads(set_aside) == {"x": "nan", "d": "infinity", "n": "0." + "0" * 30 + "1"}
     assert (second[1], second[4]) == (1.5, None)
-    assert rig.stream()["totals"]["unconverted_values"] == 3
+    assert rig.object("t")["unconverted_values"] == 3
 
 
 def test_doubles_in_a_json_document_reach_mysql_to_the_last_digit(sql_rig):
     rig, random = sql_rig("mysql"), Random(1)
     numbers = [random.random() * 1000 for _ in range(300)]
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, doc jsonb)")
-    rig.sql("INSERT INTO t VALUES (1, %s)", [json.dumps({"it's \"x\"": numbers})])
+    rig.sql("INSERT INTO t VALUES (1, %s)", [json.dumps({'it\'s "x"': numbers})])
     rig.run()
-    assert json.loads(rig.destination.value("SELECT doc FROM t")) == {"it's \"x\"": numbers}
+    assert json.loads(rig.destination.value("SELECT doc FROM t")) == {'it\'s "x"': numbers}
 
 
 @slow

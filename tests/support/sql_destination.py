@@ -148,5 +148,4 @@ class MysqlDestination(_SqlDestination):
         return len(found)
 
     def lock_waits(self):
-        """From the status, since innodb_trx is renewed only when nobody has read it for a while."""
-        return self.sql("SHOW ENGINE INNODB STATUS")[0][2].count("\nLOCK WAIT")
+        return int(self.sql("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'")[0][1])

@@ -159,7 +159,8 @@ def _expected(ours, theirs, parse, source, copy, text):
         text = _array_text(text, ours.element)
     value = parse(text)
     is_alike = type(source) is type(copy)
-    if ours.sort == "json" and not (is_alike and isinstance(copy, _Postgres)) and _repeats_a_name(text):
+    is_document = ours.sort == "json" or ours.element in ("json", "jsonb")
+    if is_document and not (is_alike and isinstance(copy, _Postgres)) and _repeats_a_name(text):
         return Unconverted(value)
     return value if is_alike or _holds(theirs, text, value, copy) else Unconverted(value)
 

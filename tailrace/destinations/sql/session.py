@@ -1,5 +1,6 @@
 """One connection to the destination. Its methods raise only Tailrace's errors."""
 
+import select
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
@@ -57,6 +58,11 @@ class Session(ABC):
     @abstractmethod
     def stream(self, query: str) -> Generator[tuple[Any, ...], None, None]:
         """Rows of texts, as they come."""
+
+    def was_cut(self) -> bool:
+        """While it is idle, the server only ever says goodbye."""
+        (poller := select.poll()).register(self._link, select.POLLIN)
+        return bool(poller.poll(0))
 
     def abort(self) -> None:
         """From any thread: fails whatever it is waiting for."""

@@ -62,7 +62,7 @@ class Sessions:
             while self._idle:
                 session, since = self._idle.pop()
                 # MySQL cannot be told to end only those idle sessions that are inside a transaction.
-                if time.monotonic() - since < self._timeout_seconds / 2:
+                if time.monotonic() - since < self._timeout_seconds / 2 and not session.was_cut():
                     return session
                 session.close()
             return self._connect()

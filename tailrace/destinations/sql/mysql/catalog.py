@@ -137,7 +137,8 @@ class MysqlCatalog(Session, ABC):
             code="destination_privilege",
             message=f"The user lacks {', '.join(lacking)} on database {schema}.",
             fix="Run this in the destination, as an administrator.",
-            sql=f"GRANT {', '.join(lacking)} ON {self.dialect.name(schema)}.* TO {account};",
+            # All of them, since a grant on the database itself hides those that a pattern gave.
+            sql=f"GRANT {', '.join(_PROBES)} ON {self.dialect.name(schema)}.* TO {account};",
         )
 
     def _folds_tables(self) -> bool:
