@@ -25,6 +25,8 @@ class ConnectionType(BaseModel):
     form: Form
     stream_form: Form = Field(description="A stream's `source_options`, or its `target`.")
     table_form: Form | None = Field(description="What one table can override of a destination's `target`.")
+    has_prices: bool = Field(False, description="Whether validation estimates what each table costs.")
+    rebuild_description: str | None = None
 
 
 @router.get("", response_model=Page[ConnectionType])
@@ -43,5 +45,4 @@ def _described(name: str) -> ConnectionType:
         "stream_form": form_of(connector.stream_settings),
         "table_form": form_of(DESTINATIONS[name].table_settings) if name in DESTINATIONS else None,
     }
-    plain = {field: getattr(connector, field) for field in ConnectionType.model_fields.keys() - derived.keys()}
-    return ConnectionType.model_validate(plain | derived)
+    return ConnectionType.model_validate(vars(connector) | derived)

@@ -44,7 +44,6 @@ class Totals(BaseModel):
 
 
 class StreamView(NewStream):
-    backfill_exclusions: list[str] = Field(description="Tables that join with no backfill. Set on the Datastream API.")
     state: StreamState
     deleting: bool
     error: Problem | None
@@ -73,7 +72,6 @@ class StreamView(NewStream):
         )
         fields = streams.document_of(stream) | {name: getattr(stream, name) for name in plain}
         fields["is_recovering"] = stream.recovery_request is not None
-        fields["backfill_exclusions"] = stream.backfill_exclusions or []
         totals = Totals.model_validate(stream, from_attributes=True)
         return cls.model_validate(fields | {"checkpoint": _checkpoint_of(stream), "totals": totals})
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 from sqlalchemy import select
-from sqlalchemy.orm import Session, joinedload, undefer
+from sqlalchemy.orm import Session, joinedload
 
 from tailrace.api.context import Context, IdempotencyKey, IfMatch, PathName
 from tailrace.api.openapi import patch_of
@@ -37,7 +37,7 @@ def list_streams(
         is_named = Connection.name == connection
         query = query.where(Stream.source.has(is_named) | Stream.destination.has(is_named))
     with context.database.read() as session:
-        loaded = query.options(joinedload(Stream.checkpoint), undefer(Stream.backfill_exclusions))
+        loaded = query.options(joinedload(Stream.checkpoint))
         return pager.page(session, loaded, StreamView.of)
 
 

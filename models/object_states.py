@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 
 from sqlalchemy import or_
 
@@ -10,7 +9,6 @@ from tailrace.core.chunks import ChunkKind
 from tailrace.core.errors import Problem
 from tailrace.core.healing import Change, Effect, Halt, Remedy
 from tailrace.core.schema import Json, TableSchema
-from tailrace.core.selection import Patterns, parts_of
 from tailrace.core.state import Finding, Healing, Switch
 from tailrace.models import (
     approvals,
@@ -77,18 +75,9 @@ def note_finding(item: StreamObject, finding: Finding, *, is_new: bool, auto_bac
         item.parked = item.backfill_requested = False
         backfill_states.drop_remedy(item)
     elif is_new or item.backfill_state is BackfillState.UNSUPPORTED:
-        auto_backfill = auto_backfill and not _is_excluded_from_backfill(item)
         events.record(item, EventKind.OBJECT_ADDED, f"It joins, {'with' if auto_backfill else 'without'} a backfill.")
         item.error, item.backfill_requested = None, auto_backfill
         item.backfill_state = BackfillState.PENDING if auto_backfill else BackfillState.NOT_STARTED
-
-
-def _is_excluded_from_backfill(item: StreamObject) -> bool:
-    exclusions = stream_states.of(item).backfill_exclusions
-    return bool(exclusions and _patterns(tuple(exclusions)).match(*parts_of(item.name)))
-
-
-_patterns = lru_cache(maxsize=1)(Patterns)
 
 
 def save_schema(item: StreamObject, table: TableSchema, placement: Json, healing: Healing | None) -> None:

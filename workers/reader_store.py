@@ -13,6 +13,7 @@ from tailrace.core.outcome import Outcome, Retry
 from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, Recovery
 from tailrace.core.schema import Json, TableSchema
+from tailrace.core.selection import Patterns, parts_of
 from tailrace.core.source import LogRetention
 from tailrace.core.state import Checkpoint, Finding, Healing, RecoveryRequest, Signals, StoredObject, Switch
 from tailrace.models import (
@@ -204,6 +205,7 @@ class ReaderStore(WritingStore):
         stream = self._pipeline.stream(session)
         is_skipped = stream.checkpoint is None and not self._pipeline.start.backfill
         auto_backfill = self._pipeline.settings.backfill.auto and not is_skipped
+        left_out = Patterns(self._pipeline.settings.backfill.exclude)
         for finding in findings:
             item = known.get(finding.name)
             if item is None and stream.run != self._pipeline.run:
@@ -214,7 +216,8 @@ class ReaderStore(WritingStore):
                 )
                 session.add(item)
             assert item is not None
-            object_states.note_finding(item, finding, is_new=is_new, auto_backfill=auto_backfill)
+            is_backfilled = auto_backfill and not left_out.match(*parts_of(finding.name))
+            object_states.note_finding(item, finding, is_new=is_new, auto_backfill=is_backfilled)
 
     def _advance_in_parts(self, parts: Sequence[Sequence[Switch]], served: int | None) -> None:
         for part in parts:

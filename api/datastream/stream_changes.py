@@ -29,11 +29,9 @@ def create(desk: Desk, order: Order) -> Effect:
     homes.require_free(desk.session, Stream, order.name)
     ends = _ends(desk, order.body)
     settings = translation.with_defaults(_settings(desk, order.name, order.body, ends), ends)
-    exclusions = settings.pop("backfill_exclusions")
     with in_googles_words(translation.field_names(ends)):
         streams.create(desk.session, parse(NewStream, merge_patch({"name": order.name.id}, settings)))
     stream = streams.get(desk.session, order.name.id)
-    stream.backfill_exclusions = exclusions or None
     _keep(stream, order.name.parent, order.body)
     return _effect(order, stream, _validation(stream))
 
@@ -80,19 +78,17 @@ def delete(desk: Desk, order: Order) -> Effect:
 def _edit(desk: Desk, name: ResourceName, stream: Stream, before: Json, after: Json) -> bool:
     """Changes only the settings whose translation has changed. Returns whether any has."""
     old_ends, ends = stream_views.ends_of(stream.source, stream.destination), _ends(desk, after)
-    old, current = translation.settings_of(before, old_ends, desk.scene(name)), stream_views.settings_of(stream)
+    old, current = translation.settings_of(before, old_ends, desk.scene(name)), streams.document_of(stream)
     for settings in (old, current):
         _forget_replaced_ends(settings, old_ends, ends)
     patch = records.patch_between(old, _settings(desk, name, after, ends))
     settings = merge_patch(current, patch)
     settings = translation.with_defaults(settings, ends) if "target" in patch else settings
-    exclusions = settings.pop("backfill_exclusions")
     with in_googles_words(translation.field_names(ends)):
         new = parse(NewStream, settings)
         for emptied in [table for table in patch.get("tables", ()) if new.tables[table] == TableOptions()]:
             del new.tables[emptied]
         changed = streams.replace(desk.session, stream, new)
-    stream.backfill_exclusions = exclusions or None
     if not changed:
         homes.note_rewriting(desk.session, stream, before, after)
     _keep(stream, records.home_of(stream.datastream), after)

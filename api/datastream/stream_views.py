@@ -18,12 +18,8 @@ def ends_of(source: Connection, destination: Connection) -> Ends:
     return Ends(source.type, destination.type, destination.config)
 
 
-def settings_of(stream: Stream) -> Json:
-    return streams.document_of(stream) | {"backfill_exclusions": stream.backfill_exclusions or []}
-
-
 def derived_from(stream: Stream) -> Json:
-    return stream_of(settings_of(stream), ends_of(stream.source, stream.destination))
+    return stream_of(streams.document_of(stream), ends_of(stream.source, stream.destination))
 
 
 def document_of(stream: Stream, parent: str) -> Json:

@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from sqlalchemy.orm import undefer
-
 from tailrace.api.context import Context
 from tailrace.api.datastream import homes
 from tailrace.api.datastream.listing import Listed
@@ -25,7 +23,7 @@ Given = Annotated[Json, body_of(STREAM)]
 @router.get("")
 def list_streams(context: Context, parent: WideParent, listing: Listed) -> Json:
     with context.database.read() as session:
-        found = homes.under(session, homes.all_of(Stream).options(undefer(Stream.backfill_exclusions)), parent)
+        found = homes.under(session, homes.all_of(Stream), parent)
         return listing.page(STREAMS, (view_of(stream, parent) for stream in found), "state")
 
 

@@ -10,7 +10,6 @@ down_revision = "0006"
 def upgrade() -> None:
     op.add_column("connections", sa.Column("datastream", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("streams", sa.Column("datastream", sa.JSON(none_as_null=True), nullable=True))
-    op.add_column("streams", sa.Column("backfill_exclusions", sa.JSON(none_as_null=True), nullable=True))
     op.add_column("objects", sa.Column("created_at", sa.Double(), nullable=True))
     op.add_column("objects", sa.Column("backfill_is_manual", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.add_column("objects", sa.Column("backfill_where", sa.String(), nullable=True))

@@ -125,8 +125,6 @@ class Stream(Translated, Counted, Base):
     source_id: Mapped[str] = mapped_column(ForeignKey("connections.id"))
     destination_id: Mapped[str] = mapped_column(ForeignKey("connections.id"))
     settings: Mapped[Json]
-    backfill_exclusions: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
-    """Patterns of the objects that join with no backfill."""
     first_start: Mapped[Json | None]
     """The options of its start, which hold until it has a checkpoint."""
     run: Mapped[int] = mapped_column(default=0)

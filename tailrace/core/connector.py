@@ -56,3 +56,9 @@ class DestinationConnector(Connector):
     """Whether a table with this placement is to have these columns, by the destination's names, right now."""
     parse_type: Callable[[str], object]
     """Raises ValueError for a type that a column cannot be given."""
+    has_prices: bool = False
+    """Whether validation estimates what each table costs."""
+    rebuild_description: str = (
+        "A new table is filled from the source, with today's types. Once it is complete, it takes the old one's name. "
+        "Until then, queries see the old rows."
+    )

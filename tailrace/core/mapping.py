@@ -1,5 +1,6 @@
 """What a user says about one table's rows and columns."""
 
+from collections.abc import Collection
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -50,6 +51,9 @@ class ColumnMapping(Config):
 
 class TableMapping(Config):
     exclude_columns: list[Text] = Field([], description="They are never selected at the source.")
+    include_columns: Annotated[list[Text], Field(min_length=1, max_length=_MOST_COLUMNS)] | None = Field(
+        None, description="If it is set, any other column is excluded, also one that is added later."
+    )
     columns: dict[Text, ColumnMapping] = Field({}, max_length=_MOST_COLUMNS, description="By the source's names.")
     key: Annotated[list[Text], Field(min_length=1, max_length=32)] | None = Field(
         None, description="In place of the primary key, by the destination's names."
@@ -75,6 +79,13 @@ class TableMapping(Config):
         return tuple(map(self.source_name, self.key or ()))
 
     @property
+    def listed_columns(self) -> set[str]:
+        return {*self.exclude_columns, *(self.include_columns or ())}
+
+    def excluded_among(self, names: Collection[str]) -> set[str]:
+        return set(names).difference(set(self.include_columns or names).difference(self.exclude_columns))
+
+    @property
     def private_columns(self) -> set[str]:
         return {*self.exclude_columns, *(name for name, column in self.columns.items() if column.mask)}
 
@@ -95,14 +106,14 @@ class TableMapping(Config):
         return None
 
     def _exclusion_mistake(self) -> str | None:
-        uses = {
+        uses: dict[str, Collection[str]] = {
             "columns": self.columns,
             "key": self.source_key,
             "filter": self.filtered_columns,
-            "sequence_column": [self.source_name(self.sequence_column or "")],
+            "sequence_column": [self.source_name(self.sequence_column)] if self.sequence_column else [],
         }
         for setting, names in uses.items():
-            if excluded := sorted(set(names).intersection(self.exclude_columns)):
+            if excluded := sorted(self.excluded_among(names)):
                 return f"{setting} needs {excluded[0]}, which is excluded and so never read; mask it instead"
         return None
 

@@ -50,6 +50,7 @@ class DiscoveredColumn(BaseModel):
     name: str
     source_type: str
     kind: Kind
+    is_nullable: bool
 
 
 class DiscoveredTable(BaseModel):
@@ -66,12 +67,17 @@ class DiscoveredTable(BaseModel):
 
     @classmethod
     def of(cls, found: SourceTable) -> Self:
-        table = found.definition
+        table, required = found.definition, set(found.required_columns)
         return cls(
             name=table.name,
             namespace=table.namespace,
             table=table.table,
-            columns=[DiscoveredColumn(name=c.name, source_type=c.source_type, kind=c.kind) for c in table.columns],
+            columns=[
+                DiscoveredColumn(
+                    name=c.name, source_type=c.source_type, kind=c.kind, is_nullable=c.name not in required
+                )
+                for c in table.columns
+            ],
             key=list(table.key),
             estimated_rows=found.estimated_rows,
             size_bytes=found.size_bytes,

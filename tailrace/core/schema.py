@@ -152,6 +152,8 @@ class SourceTable(BaseModel):
     blocker: Problem | None = None
     """Why it cannot start, though a table that already flows can go on."""
     warnings: list[Problem] = []
+    required_columns: list[str] = []
+    """Those that refuse NULL."""
     whole_deletes_sql: str | None = None
     """What would have the log hold deleted rows whole."""
 

@@ -47,8 +47,9 @@ def renumbered(before: TableSchema, after: TableSchema) -> TableSchema:
 
 def settings_left_behind(before: TableSchema, after: TableSchema, mapping: TableMapping) -> Problem | None:
     """Settings go by names, so a rename would otherwise copy a private column as it is."""
-    named = {*mapping.exclude_columns, *mapping.columns, *mapping.filtered_columns, *mapping.source_key}
-    private, now = mapping.private_columns, after.names_by_number
+    named = {*mapping.listed_columns, *mapping.columns, *mapping.filtered_columns, *mapping.source_key}
+    now = after.names_by_number
+    private = mapping.private_columns | mapping.excluded_among([*before.names_by_number.values(), *now.values()])
     for number, old in before.names_by_number.items():
         new = now.get(number, old)
         if (old in named and new not in named) or (old in private and new not in private):

@@ -69,6 +69,9 @@ def _guard_private_columns(
 ) -> list[SourceTable]:
     """An entry whose table does not exist is misspelt, or the table was renamed. What it hides stays hidden."""
     hidden = {name: each.private_columns | each.filtered_columns for name, each in selection.mappings.items()}
+    for name, known in stored.items():
+        if known.table and selection.mapping(name).include_columns:
+            hidden[name] |= set(known.table.skipped_columns)
     started = {name for name, known in stored.items() if known.generation is not None}
     shown_by_new = {
         column.name

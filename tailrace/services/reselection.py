@@ -53,6 +53,7 @@ def _refuse_slips(item: StreamObject, before: TableMapping, after: TableMapping)
         "filter": after.filtered_columns - before.filtered_columns,
         "key": set(after.source_key) - set(before.source_key),
         "exclude_columns": set(after.exclude_columns) - set(before.exclude_columns),
+        "include_columns": set(after.include_columns or ()) - set(before.include_columns or ()),
         "columns": after.columns.keys() - before.columns.keys(),
     }
     for field, names in named.items():

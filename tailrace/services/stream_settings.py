@@ -40,6 +40,7 @@ class BackfillOptions(Config):
     fixed_once_started = ("only",)
 
     auto: bool = Field(True, description="Whether each new object is backfilled without being asked.")
+    exclude: list[Pattern] = Field([], description="Objects that join with no backfill, though `auto` is on.")
     only: bool = Field(False, description="Copy the tables once and end, with no log and nothing made at the source.")
     method: Literal["incremental", "full_dump"] = "incremental"
     chunk_rows: int = Field(100_000, ge=1, le=1_000_000_000)
@@ -50,6 +51,8 @@ class BackfillOptions(Config):
     def _copies_something(self) -> Self:
         if self.only and not self.auto:
             raise ValueError("a stream that only backfills needs `auto`, or it would copy nothing")
+        if self.only and self.exclude:
+            raise ValueError("a stream that only backfills would copy nothing of these; use the stream's own `exclude`")
         return self
 
     @property

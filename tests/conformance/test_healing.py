@@ -84,3 +84,20 @@ def test_verify_names_each_row_that_differs_and_repairs_it(rig, app):
     plant(rig, "t", upserts=[{"id": 1, "n": 0}, {"id": 50, "n": 0}], deletes=[{"id": 2}])
     assert rig.differences(rig.verify(repair=True)["t"]) == [("different", "1", "n"), ("extra", "50"), ("missing", "2")]
     rig.assert_equal()
+
+
+def test_only_the_listed_columns_are_copied_whatever_is_added_or_renamed(rig, app):
+    app.create("t", 3, columns={"n": "int", "secret": "int"})
+    app.create("changes", 3)
+    tables, backfill = {rig.full_name("t"): {"include_columns": ["id", "n"]}}, {"exclude": [rig.full_name("chan*")]}
+    rig.run(tables=tables, backfill=backfill)
+    app.add_column("t", "later", default=1)
+    app.update("t", 1, n=10, secret=7)
+    app.insert("changes", 4)
+    rig.assert_equal("t", without=["secret", "later"])
+    assert [field.name for field in rig.client.get_table(rig.table_id("t")).schema] == ["id", "n", "_tailrace"]
+    assert rig.rows("id", "changes") == [(4,)]
+
+    rig.sql("ALTER TABLE t RENAME TO renamed")
+    rig.warnings()
+    assert rig.object("renamed")["state"] == "left_out"

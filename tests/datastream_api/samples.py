@@ -43,6 +43,7 @@ PROFILES = {
 
 _DESCRIBED = {"dataType": "INT", "length": 4, "precision": 9, "scale": 1, "primaryKey": True, "nullable": True}
 _DESCRIBED |= {"column": "card", "ordinalPosition": 3}
+_WITH_COLUMNS = {"table": "orders", "postgresqlColumns": [_DESCRIBED]}
 _UNIT = {"partitioningTimeGranularity": "PARTITIONING_TIME_GRANULARITY_MONTH"}
 _RANGE = {"column": "id", "start": "-10", "end": "9007199254740993", "interval": "9007199254740"}
 _KMS_KEY = "projects/p/locations/europe/keyRings/r/cryptoKeys/k"
@@ -89,7 +90,9 @@ STREAMS = {
         "mysql",
         "bigquery",
         {
-            "includeObjects": _mysql_table("orders"),
+            "includeObjects": _mysql_table(
+                "orders", mysqlColumns=[_DESCRIBED | {"column": "a", "collation": "binary"}]
+            ),
             "excludeObjects": _mysql_table("orders", mysqlColumns=[_DESCRIBED | {"collation": "utf8mb4_bin"}]),
             "maxConcurrentCdcTasks": 5,
             "maxConcurrentBackfillTasks": 2,
@@ -126,5 +129,11 @@ STREAMS = {
         backfillNone={},
     ),
     "avro": _stream("postgresql", "gcs", {}, {"avroFileFormat": {}}),
+    "columns": _stream(
+        "postgresql",
+        "bigquery",
+        {"includeObjects": {"postgresqlSchemas": [{"schema": "public", "postgresqlTables": [_WITH_COLUMNS]}]}},
+        {"singleTargetDataset": {"datasetId": "shop"}},
+    ),
     "least": _stream("postgresql", "bigquery", {"includeObjects": {}}, {"singleTargetDataset": {"datasetId": "shop"}}),
 }

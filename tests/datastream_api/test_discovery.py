@@ -9,7 +9,8 @@ def test_discover_fills_in_the_levels_below_the_tree_that_it_is_given(rest, rig)
 
     rig.sql("""
         CREATE SCHEMA sales; CREATE TABLE sales.a (id int); CREATE TABLE "odd.name" (id int);
-        CREATE TABLE t (id bigint PRIMARY KEY, v varchar(9), n numeric(8,2), at timestamp(3), f float8, l int[])""")
+        CREATE TABLE t (id bigint PRIMARY KEY, v varchar(9), n numeric(8,2), at timestamp(3), f float8 NOT NULL,
+        l int[])""")
     stored = {"connectionProfileName": native_ends(rig)[0]}
     assert discover() == {"postgresqlSchemas": [{"schema": "public"}, {"schema": "sales"}]}
     assert discover(hierarchyDepth=2)["postgresqlSchemas"][1:] == tables_of("sales", "a")["postgresqlSchemas"]
@@ -22,7 +23,7 @@ def test_discover_fills_in_the_levels_below_the_tree_that_it_is_given(rest, rig)
         {"column": "v", "dataType": "CHARACTER VARYING", "length": 9, "nullable": True},
         {"column": "n", "dataType": "NUMERIC", "precision": 8, "scale": 2, "nullable": True},
         {"column": "at", "dataType": "TIMESTAMP WITHOUT TIME ZONE", "precision": 3, "nullable": True},
-        {"column": "f", "dataType": "DOUBLE PRECISION", "nullable": True},
+        {"column": "f", "dataType": "DOUBLE PRECISION"},
         {"column": "l", "dataType": "ARRAY", "nullable": True},
     ]
     absent = rest.refusal("POST", "connectionProfiles:discover", stored | {"postgresqlRdbms": tables_of("public", "T")})

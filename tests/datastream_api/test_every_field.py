@@ -35,7 +35,7 @@ WITHOUT_EFFECT = {
     *("dataType", "length", "precision", "scale", "primaryKey", "nullable", "ordinalPosition", "collation"),
 }
 # These are refused once the stream is translated, where the table can be named.
-CHOICES_OF_COLUMNS = re.compile(r"(includeObjects|ExcludedObjects)\..*Columns")
+CHOICES_OF_COLUMNS = re.compile(r"ExcludedObjects\..*Columns")
 
 
 def walk(descriptor, ours, path=()):

@@ -69,9 +69,9 @@ def test_every_sample_is_imported_into_a_file_that_applies(run, flags):
     result = run("import-datastream", "-", *flags, stdin=json.dumps(resources).replace("sample-", "imported-"))
     needed = re.findall(r"\$\{(\w+)\}", result.stdout)
     values = {each: next((text for end, text in VALUES.items() if each.endswith(end)), "p") for each in needed}
-    assert "11 to create" in run("apply", "-f", "-", "--dry-run", stdin=result.stdout, **values).stdout
+    assert "12 to create" in run("apply", "-f", "-", "--dry-run", stdin=result.stdout, **values).stdout
     assert not [secret for secret in samples.SECRETS if secret.splitlines()[0] in result.stdout]
-    assert "backfillAll leaves out public.events" in result.stderr and "--pool samples" in result.stderr
+    assert "--pool samples" in result.stderr
 
     targets = {each["name"]: each["target"] for each in yaml.safe_load(result.stdout)["streams"]}
     places = {
@@ -107,7 +107,7 @@ def test_each_form_that_gcloud_and_a_shell_give_is_imported_alike(run, written):
 
 
 def test_what_cannot_be_carried_over_is_named_and_no_chosen_column_is_widened(run):
-    resources = shop(includeObjects=tables_of("public", "t", ("people\nx: y", "id")), newOption=1)
+    resources = shop(includeObjects=tables_of("public", "t", ("people\nx: y", "id*")), newOption=1)
     resources[2] |= {"customerManagedEncryptionKey": "k", "labels": {"a": "b"}}
     oracle = deepcopy(resources[2]) | {"name": f"{PARENT}/streams/erp"}
     oracle["sourceConfig"] = {"sourceConnectionProfile": f"{PARENT}/connectionProfiles/erp", "oracleSourceConfig": {}}

@@ -1,5 +1,7 @@
 """Validation, starting and recovering, as operations that are stored."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.datastream_api.support import (
@@ -138,7 +140,9 @@ def test_an_operation_outlasts_its_api_process_unpolled_and_can_be_cancelled_unt
     # Each test of the connection waits at its sign-in until this lock is gone.
     with rig.server.connect() as admin, admin.transaction():
         admin.execute("LOCK pg_db_role_setting")
-        cancelled, kept = begin("cancelled"), begin("kept")
+        # Side by side, since each call waits for its operation, and a sign-in is given up after ten seconds.
+        with ThreadPoolExecutor(2) as pool:
+            cancelled, kept = pool.map(begin, ["cancelled", "kept"])
         rest = Rest(cluster.api)
         assert reason_of(rest.refusal("DELETE", kept["name"])) == "OPERATION_UNFINISHED"
         assert len(rest.call("GET", "operations", filter="done=false")["operations"]) == 2

@@ -127,7 +127,7 @@ def test_a_wrong_request_gets_googles_error_shape(rest, method, path, content, p
                 "UNSUPPORTED_FIELD",
             )
             for path, table in {
-                f"{READING}.includeObjects": ("t", "a"),
+                f"{READING}.includeObjects": ("t", "a*"),
                 f"{READING}.excludeObjects": ("t*", "a"),
                 "backfillAll.postgresqlExcludedObjects": ("t", "a"),
             }.items()

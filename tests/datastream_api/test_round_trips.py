@@ -71,7 +71,7 @@ def test_googles_fields_become_these_native_settings(rest, tailrace, made_sample
     }
     rules, target = made["rules"], made["rules"]["target"]
     assert rules["include"] == ["public.orders", "public.events", 'public."odd.name"', "public.log_*"]
-    assert (rules["exclude"], rules["backfill_exclusions"]) == (["audit.*"], ["public.events"])
+    assert (rules["exclude"], rules["backfill"]["exclude"]) == (["audit.*"], ["public.events"])
     assert (rules["source_options"]["slot"], rules["backfill"]["max_tasks"]) == ("slot", 15)
     assert rules["tables"]["public.orders"]["exclude_columns"] == ["card"]
     assert rules["tables"]["public.orders"]["target"]["partition"]["end"] == 9007199254740993

@@ -66,7 +66,7 @@ def test_discovery_lists_tables_with_their_columns_keys_and_problems(rig):
         ("sales.orders", ["id"], None),
         ("sales.tmp_orders", ["id"], None),
     ]
-    assert found[1]["columns"][1] == {"name": "card", "source_type": "text", "kind": "string"}
+    assert found[1]["columns"][1] == {"name": "card", "source_type": "text", "kind": "string", "is_nullable": True}
     assert (found[1]["estimated_rows"], found[1]["size_bytes"]) == (1, 8192)
     assert published(rig) == []
 
@@ -127,3 +127,15 @@ def test_wait_warns_of_what_it_does_not_count(rig):
     rig.patch(exclude=["*.*"])
     rig.patch(exclude=[], include=["sale.*"])
     assert [found["code"] for found in rig.wait()["warnings"]] == ["no_tables"]
+
+
+def test_a_column_that_is_not_listed_does_not_leak_by_taking_a_listed_name(rig):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, n text, secret text); INSERT INTO t VALUES (1, 'n', 'private')")
+    rig.create(tables={"public.t": {"include_columns": ["id", "m"]}})
+    assert "include_columns names m" in rig.problems()["unknown_column"]["message"]
+    rig.patch(tables={"public.t": {"include_columns": ["id", "n"]}})
+    rig.post("start")
+    rig.wait()
+    rig.sql("ALTER TABLE t DROP n; ALTER TABLE t RENAME secret TO n; UPDATE t SET id = 2")
+    assert rig.trouble() == {"public.t": "mapping_outdated"}
+    assert rig.rows("n") == [("n",)]

@@ -71,7 +71,7 @@ class Discovering:
     def _columns(self, table: DiscoveredTable) -> list[Json]:
         return [
             {self._tree.column: column.name, **self._source.column_type(column.source_type), "ordinalPosition": place}
-            # Discovery does not tell which other columns refuse NULL, and Tailrace's copy of them never does.
-            | {"primaryKey" if column.name in table.key else "nullable": True}
+            | ({"primaryKey": True} if column.name in table.key else {})
+            | ({"nullable": True} if column.is_nullable else {})
             for place, column in enumerate(table.columns, 1)
         ]

@@ -1,4 +1,4 @@
-"""A stream's trees of included and excluded objects, as patterns and excluded columns."""
+"""A stream's trees of included and excluded objects, as patterns and choices of columns."""
 
 from dataclasses import dataclass, field
 
@@ -15,32 +15,33 @@ EVERYTHING = ["*.*"]
 class Chosen:
     include: list[str] = field(default_factory=list)
     exclude: list[str] = field(default_factory=list)
-    excluded_columns: dict[str, list[str]] = field(default_factory=dict)
-    """By object name."""
+    tables: dict[str, Json] = field(default_factory=dict)
+    """By object name, its choice of columns."""
 
 
 def chosen_by(config: Json, source: SourceKind, objections: Objections) -> Chosen:
     """A table whose choice of columns cannot be honoured is excluded, so that no private column is ever copied."""
     path, tree, chosen = f"sourceConfig.{source.config_field}", source.tree, Chosen()
 
-    def withhold(branch: Branch, cause: str, fix: str) -> None:
-        objections.unsupported(f"{branch.path}.{tree.columns}", cause, fix, withheld=branch.pattern)
-        chosen.exclude.append(branch.pattern)
+    def choose_columns(branch: Branch, setting: str) -> None:
+        if (literal := TablePattern(branch.pattern).literal) and not any("*" in column for column in branch.columns):
+            chosen.tables.setdefault(object_name(*literal), {}).setdefault(setting, []).extend(branch.columns)
+        else:
+            cause = f"Tailrace chooses columns by their names and their table's, with no *, as in {branch.pattern}."
+            objections.unsupported(
+                f"{branch.path}.{tree.columns}", cause, "Name each table and column.", withheld=branch.pattern
+            )
+            chosen.exclude.append(branch.pattern)
 
     for branch in tree.branches(config.get("includeObjects", {}), objections, f"{path}.includeObjects"):
         chosen.include.append(branch.pattern)
         if branch.columns:
-            cause = f"Tailrace chooses the columns of {branch.pattern} only by those to leave out."
-            withhold(branch, cause, "List those in excludeObjects.")
+            choose_columns(branch, "include_columns")
     for branch in tree.branches(config.get("excludeObjects", {}), objections, f"{path}.excludeObjects"):
-        literal = TablePattern(branch.pattern).literal
-        if not branch.columns:
-            chosen.exclude.append(branch.pattern)
-        elif literal and not any("*" in column for column in branch.columns):
-            chosen.excluded_columns.setdefault(object_name(*literal), []).extend(branch.columns)
+        if branch.columns:
+            choose_columns(branch, "exclude_columns")
         else:
-            cause = f"Tailrace leaves columns out by their names and their table's, with no *, as in {branch.pattern}."
-            withhold(branch, cause, "Name each table and column.")
+            chosen.exclude.append(branch.pattern)
     chosen.include = chosen.include or EVERYTHING
     return chosen
 
@@ -59,7 +60,13 @@ def not_backfilled(backfill_all: Json, source: SourceKind, objections: Objection
 
 
 def trees_of(settings: Json, source: SourceKind) -> Json:
-    tables = settings["tables"].items()
-    columns = {name: options["exclude_columns"] for name, options in tables if options["exclude_columns"]}
-    include = [] if settings["include"] == EVERYTHING else settings["include"]
-    return {"includeObjects": source.tree.of(include), "excludeObjects": source.tree.of(settings["exclude"], columns)}
+    included, excluded = (
+        {name: options[setting] for name, options in settings["tables"].items() if options[setting]}
+        for setting in ("include_columns", "exclude_columns")
+    )
+    is_everything = settings["include"] == EVERYTHING and not included
+    include = [] if is_everything else [pattern for pattern in settings["include"] if pattern not in included]
+    return {
+        "includeObjects": source.tree.of(include, included),
+        "excludeObjects": source.tree.of(settings["exclude"], excluded),
+    }

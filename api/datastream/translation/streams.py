@@ -72,7 +72,7 @@ def profile_named(stream: Json, end: str) -> str:
 
 
 def settings_of(stream: Json, ends: Ends, scene: Scene) -> Json:
-    """The settings that it speaks of, and beside them its `backfill_exclusions`."""
+    """The settings that it speaks of."""
     source, destination, objections = (
         SOURCES[ends.source_type],
         DESTINATIONS.get(ends.destination_type),
@@ -83,7 +83,7 @@ def settings_of(stream: Json, ends: Ends, scene: Scene) -> Json:
     if not stream.keys() & {"backfillAll", "backfillNone"}:
         objections.invalid("backfillAll", "is missing.", "Give backfillAll or backfillNone.")
     chosen = selections.chosen_by(config, source, objections)
-    tables: dict[str, Json] = {name: {"exclude_columns": names} for name, names in chosen.excluded_columns.items()}
+    tables = chosen.tables
     if destination and destination.takes_rules:
         for name, target in rules.table_targets(stream.get("ruleSets", []), source, objections).items():
             tables.setdefault(name, {})["target"] = target
@@ -96,9 +96,12 @@ def settings_of(stream: Json, ends: Ends, scene: Scene) -> Json:
         "exclude": chosen.exclude,
         "source_options": source.source_options(config, scene),
         "target": destination.target(where, ends.destination_config, scene) if destination else {},
-        "backfill": {"auto": "backfillNone" not in stream, "max_tasks": config.get(_TASKS) or None},
+        "backfill": {
+            "auto": "backfillNone" not in stream,
+            "exclude": selections.not_backfilled(stream.get("backfillAll", {}), source, objections) or None,
+            "max_tasks": config.get(_TASKS) or None,
+        },
         "tables": tables,
-        "backfill_exclusions": selections.not_backfilled(stream.get("backfillAll", {}), source, objections),
     }
 
 
@@ -120,7 +123,7 @@ def stream_of(settings: Json, ends: Ends) -> Json:
         "destinationConfig": {"destinationConnectionProfile": settings["destination"]},
     }
     if settings["backfill"]["auto"]:
-        found["backfillAll"] = present({source.excluded_field: source.tree.of(settings["backfill_exclusions"])})
+        found["backfillAll"] = present({source.excluded_field: source.tree.of(settings["backfill"]["exclude"])})
     else:
         found["backfillNone"] = {}
     if destination:

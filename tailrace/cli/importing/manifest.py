@@ -20,7 +20,7 @@ from tailrace.services.stream_settings import NewStream
 
 _SHADOW = "-shadow"
 _LONGEST_NAME = 63
-_IN_EXCLUDE = "That table is in `exclude`, so that no column is copied unasked. Give it exclude_columns instead."
+_IN_EXCLUDE = "That table is in `exclude`, so that no column is copied unasked. Name its columns in `tables`."
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,6 @@ class Import:
             return None
         settings = streams.with_defaults(streams.settings_of(stream, ends, scene), ends)
         self._note_objections(scene)
-        if exclusions := settings.pop("backfill_exclusions"):
-            self._note(name, f"Not carried over: backfillAll leaves out {', '.join(exclusions)}. They are backfilled.")
         self._give_own_log(name, settings, SOURCES[ends.source_type])
         self._note_labels(name, stream)
         document = merge_patch({"name": name.id}, self._placed(name, settings, ends))

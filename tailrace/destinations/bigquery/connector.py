@@ -45,4 +45,7 @@ BIGQUERY = DestinationConnector(
     column_type=_column_type,
     writes_columns=_writes_columns,
     parse_type=parse_type,
+    has_prices=True,
+    rebuild_description="A new table is filled from the source, with today's types, partitioning and clustering. Once "
+    "it is complete, the old name becomes a view of it. Until then, queries see the old rows.",
 )

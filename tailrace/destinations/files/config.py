@@ -36,7 +36,9 @@ class FilesConfig(GoogleConfig):
         ROUTE,
     )
 
-    bucket: _Bucket | None = Field(None, description="In Cloud Storage. It must exist.", examples=["my-bucket"])
+    bucket: _Bucket | None = Field(
+        None, description="In Cloud Storage. It must exist. Leave it out for a local folder.", examples=["my-bucket"]
+    )
     root_path: Subpath = Field("", description="Inside the bucket or the folder.")
     folder: Annotated[Text, AfterValidator(_absolute)] | None = Field(
         None, description="It must exist, and be the same for all workers of the pool.", examples=["/srv/lake"]

@@ -38,7 +38,7 @@ class TableJudge:
         self._mapping = mapping
         self._triggers = triggers
         self._around = around
-        self._excluded = set(mapping.exclude_columns)
+        self._excluded = mapping.excluded_among([column.name for column in shape.columns])
         self._index: UniqueKey | None = next((key for key in shape.usable_keys() if self._suits(key)), None)
         own = [column.name for column in shape.columns_of(self._index)] if self._index else []
         self._key = list(mapping.source_key or own) if self._index and not self._chosen_key_problem() else []
@@ -53,6 +53,7 @@ class TableJudge:
             definition=table,
             estimated_rows=rows,
             size_bytes=size,
+            required_columns=[column.name for column in self._shape.columns if column.is_required],
             problem=problem and problem.about(table.name),
             blocker=blocker and blocker.about(table.name),
             warnings=[] if problem else [warning.as_warning().about(table.name) for warning in self._warnings()],
@@ -117,7 +118,11 @@ class TableJudge:
     def _privacy_problem(self) -> Problem | None:
         if hidden := sorted(self._excluded.intersection(self._key)):
             message = f"Key column {hidden[0]} is excluded, so rows cannot be told apart."
-            return Problem(code="key_column_excluded", message=message, fix="Take it off exclude_columns.")
+            return Problem(
+                code="key_column_excluded",
+                message=message,
+                fix="Take it off exclude_columns, or add it to include_columns.",
+            )
         if gone := sorted(self._mapping.private_columns.intersection(self._shape.vanished)):
             message = f"Column {gone[0]}, which is masked or excluded, has gone, and a new one may be it, renamed."
             return Problem(code="mapping_outdated", message=message, fix="Give its new name in `tables`, or none.")
@@ -142,11 +147,11 @@ class TableJudge:
         return None
 
     def _exclusion_problem(self) -> Problem | None:
-        if not (unknown := sorted(self._excluded - {column.name for column in self._shape.columns})):
+        if not (unknown := sorted(self._mapping.listed_columns - {column.name for column in self._shape.columns})):
             return None
         return Problem(
             code="unknown_column",
-            message=f"exclude_columns names {unknown[0]}, which the table does not have.",
+            message=f"exclude_columns or include_columns names {unknown[0]}, which the table does not have.",
             fix="Correct the name; case matters. The table is held back in case a private column was meant.",
         )
 

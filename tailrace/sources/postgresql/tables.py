@@ -34,7 +34,8 @@ class TableJudge:
     ) -> None:
         self._relation = relation
         self._row = relation.row
-        self._excluded = excluded = set(mapping.exclude_columns)
+        self._excluded = excluded = mapping.excluded_among([attribute.name for attribute in relation.attributes])
+        self._listed = mapping.listed_columns
         self._membership = membership
         self._around = around
         # A partition made later has its parent's primary key, but not its replica identity.
@@ -69,6 +70,7 @@ class TableJudge:
             problem=problem and problem.about(name),
             blocker=blocker and blocker.about(name),
             warnings=[] if problem else [warning.as_warning().about(name) for warning in self._warnings()],
+            required_columns=[attribute.name for attribute in self._attributes if attribute.is_required],
             whole_deletes_sql=None if self._logs_whole_rows() else self._set_identity("FULL", self._parts()),
         )
 
@@ -178,7 +180,11 @@ class TableJudge:
     def _excluded_key_problem(self) -> Problem | None:
         if hidden := sorted(self._excluded.intersection(self._key)):
             message = f"Key column {hidden[0]} is excluded, so rows cannot be told apart."
-            return Problem(code="key_column_excluded", message=message, fix="Take it off exclude_columns.")
+            return Problem(
+                code="key_column_excluded",
+                message=message,
+                fix="Take it off exclude_columns, or add it to include_columns.",
+            )
         return None
 
     def _key_problem(self) -> Problem | None:
@@ -265,12 +271,12 @@ class TableJudge:
         return None
 
     def _exclusion_problem(self) -> Problem | None:
-        unknown = sorted(self._excluded - {attribute.name for attribute in self._relation.attributes})
+        unknown = sorted(self._listed - {attribute.name for attribute in self._relation.attributes})
         if not unknown:
             return None
         return Problem(
             code="unknown_column",
-            message=f"exclude_columns names {unknown[0]}, which the table does not have.",
+            message=f"exclude_columns or include_columns names {unknown[0]}, which the table does not have.",
             fix="Correct the name; case matters. The table is held back in case a private column was meant.",
         )
 
