@@ -125,6 +125,8 @@ def walk_wizards(console, inspect, rig):
     inspect("stream-table-settings", "Sequence column")
     console.click("Done")
     console.click("Next", "New destination")
+    console.pick("BigQuery")
+    console.click("Next")
     console.pick("Local BigQuery")
     emulator = rig.bigquery.emulator
     console.fill(

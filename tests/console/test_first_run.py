@@ -50,6 +50,8 @@ def test_both_wizards_lead_from_an_empty_install_to_rows_in_bigquery(own_tailrac
     console.tick("card")
     console.sees("2 of 4 tables selected")
     console.click("Next", "New destination")
+    console.pick("BigQuery")
+    console.click("Next")
     console.pick("Local BigQuery")
     emulator = {"REST address": rig.bigquery.emulator["rest"], "gRPC address": rig.bigquery.emulator["grpc"]}
     console.fill({"Name": "warehouse", "Project ID": "local", **emulator})

@@ -87,7 +87,8 @@ class Console:
             self.field(label).fill(str(value))
 
     def pick(self, name):
-        self.front.get_by_role("radio", name=name, exact=True).check()
+        """Sources are listed before the destinations that have their titles."""
+        self.front.get_by_role("radio", name=name, exact=True).first.check()
 
     def upload(self, label, content):
         with self.page.expect_file_chooser() as chooser:

@@ -178,7 +178,7 @@ function TypeStep(props: {
         <FormSection title="Or paste a URL" description="As a hosting console or a .env file has it.">
           <Whole>
             <PasteUrl
-              types={offered}
+              types={making.type ? [making.type, ...offered] : offered}
               onParsed={(parsed, url) => {
                 making.paste(parsed, url);
                 props.onPasted();

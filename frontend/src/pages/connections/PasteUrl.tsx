@@ -5,7 +5,7 @@ import { api, ok } from "../../api/client";
 import type { ConnectionType, Schemas } from "../../api/types";
 
 interface Props {
-  /** The ones that will do. */
+  /** The ones that will do. Of two that read the same URLs, the earlier is meant. */
   types: ConnectionType[];
   onParsed: (parsed: Schemas["ParsedUrl"], url: string) => void;
 }
@@ -14,9 +14,16 @@ export function PasteUrl({ types, onParsed }: Props) {
   const [text, setText] = useState("");
   const fits = (parsed: Schemas["ParsedUrl"]) => types.some((each) => each.type === parsed.type);
   const parse = useMutation({
-    mutationFn: (url: string) => ok(api.POST("/api/v1/drafts/parse-url", { body: { url } })),
+    async mutationFn(url: string) {
+      let parsed: Schemas["ParsedUrl"] | undefined;
+      for (const { type } of types) {
+        parsed = await ok(api.POST("/api/v1/drafts/parse-url", { body: { url, type } as Schemas["PastedUrl"] }));
+        if (fits(parsed)) break;
+      }
+      return parsed;
+    },
     onSuccess(parsed, url) {
-      if (!fits(parsed)) return;
+      if (!parsed || !fits(parsed)) return;
       // It may hold a password.
       setText("");
       onParsed(parsed, url);

@@ -7,6 +7,8 @@ import type { Stream, StreamObject } from "../../api/types";
 import { announce, Dialog } from "../../components/Dialog";
 import { Notice } from "../../components/Notice";
 import { streamAddress } from "../../lib/addresses";
+import { Catalogue } from "../connections/Catalogue";
+import { typeOf } from "../connections/describe";
 import { VerifyButton } from "../verifications/VerifyButton";
 import { canBeVerified } from "../verifications/verification";
 import { ActionMark, type Asked, BackfillDialog, WaitsForStream } from "./BackfillDialog";
@@ -121,11 +123,13 @@ function RebuildDialog({ stream, item, onClose }: Props) {
       onDone={() => announce(`${item.name} will be rebuilt.`)}
       onClose={onClose}
     >
-      <p>
-        A new table is filled from the source, with today's types, partitioning and clustering. Once it is complete,{" "}
-        <code style={{ overflowWrap: "anywhere" }}>{item.destination_table}</code> becomes a view of it. Until then,
-        queries see the old rows.
-      </p>
+      <code style={{ overflowWrap: "anywhere" }}>{item.destination_table}</code>
+      <Catalogue>
+        {({ types, connections }) => {
+          const destination = connections.find((each) => each.name === stream.destination);
+          return <p>{typeOf(destination, types)?.rebuild_description}</p>;
+        }}
+      </Catalogue>
       {item.write_mode === "append" && (
         <Notice tone="warn" title="The new table starts from the rows as they are now, without their history." />
       )}

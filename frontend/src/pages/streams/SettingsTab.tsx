@@ -64,6 +64,7 @@ export function settingsFacts(
     ["Include", someOf(stream.include ?? [])],
     ["Exclude", someOf(stream.exclude ?? [])],
     ["Columns left out", someOf(leftOut)],
+    ["Not backfilled", someOf(backfill.exclude)],
     ...(source ? factsOf(source.stream_form, (stream.source_options ?? {}) as Json) : []),
     ["Destination", stream.destination],
     ...(destination ? factsOf(destination.stream_form, stream.target ?? {}) : []),

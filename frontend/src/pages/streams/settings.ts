@@ -3,6 +3,7 @@ import type { Schemas } from "../../api/types";
 /** The server's own, for a stream that has not been stored yet. */
 export const BACKFILL_DEFAULTS: Required<Schemas["BackfillOptions"]> = {
   auto: true,
+  exclude: [],
   only: false,
   method: "incremental",
   chunk_rows: 100_000,
@@ -29,7 +30,7 @@ export const MODES = [
     value: "once",
     title: "Existing rows, once",
     description: "The stream then ends. It reads no log, and makes nothing at the source.",
-    options: { auto: true, only: true },
+    options: { auto: true, only: true, exclude: undefined },
   },
 ];
 

@@ -1,3 +1,4 @@
+import { TagsInput } from "@mantine/core";
 import { Panel } from "../../components/layout";
 import { Cards } from "../../components/Wizard";
 import { Advanced, FormSection } from "../../forms/SchemaForm";
@@ -72,6 +73,14 @@ export function BackfillStep({ making }: { making: Making }) {
           value={limit ?? undefined}
           onChange={(most) => setBackfill({ max_rows_per_second: most || undefined })}
         />
+        {backfill.auto && !backfill.only && (
+          <TagsInput
+            label="Tables with no backfill"
+            description="Only their changes are copied. As schema.table, where * matches anything."
+            value={backfill.exclude}
+            onChange={(exclude) => setBackfill({ exclude })}
+          />
+        )}
       </FormSection>
       <Advanced title="Alert limits" isInUse={Object.keys(draft.alerts).some(differs)}>
         <Amount

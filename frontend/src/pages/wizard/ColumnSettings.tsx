@@ -4,7 +4,7 @@ import { Pill } from "../../components/Status";
 import { type Column, SearchBox, Table } from "../../components/Table";
 import { count } from "../../lib/format";
 import type { Discovered } from "./queries";
-import { type Mapping, mappingOf, type TableDraft, withMapping } from "./tableDraft";
+import { isLeftOut, type Mapping, mappingOf, type TableDraft, withMapping } from "./tableDraft";
 
 const MOST_SHOWN = 40;
 const FEW = 10;
@@ -40,11 +40,10 @@ export function ColumnSettings({ found, table, errors, onChange }: Props) {
   const isMapped = (name: string) => mapped.includes(name) || Object.hasOwn(table.columns ?? {}, name);
   const shown = matching.filter(({ name }, index) => index < MOST_SHOWN || isMapped(name));
 
-  const isLeftOut = (row: Row) => table.exclude_columns?.includes(row.name);
   const control = (row: Row, setting: keyof Mapping, label: string) => ({
     size: "xs",
     "aria-label": `${label} of ${row.name}`,
-    disabled: isLeftOut(row),
+    disabled: isLeftOut(table, row.name),
     error: errors[`columns.${row.name}.${setting}`] ?? (setting === "mask" && errors[`columns.${row.name}`]),
     value: mappingOf(table, row.name)[setting] ?? "",
     onChange: (event: { target: { value: string } }) =>
@@ -57,7 +56,7 @@ export function ColumnSettings({ found, table, errors, onChange }: Props) {
       cell: (row) => (
         <>
           {row.name} <code className="quiet">{row.source_type}</code>{" "}
-          {isLeftOut(row) && <Pill tone="quiet">Left out</Pill>}
+          {isLeftOut(table, row.name) && <Pill tone="quiet">Left out</Pill>}
           {!row.source_type && <Pill tone="warn">Not in the table</Pill>}
         </>
       ),

@@ -22,6 +22,9 @@ const COLUMNS: Column<Schemas["PlannedObject"]>[] = [
   { title: "Key", wideOnly: true, cell: (each) => each.key.join(", ") || "No key" },
   { title: "Rows, about", cell: (each) => count(each.estimated_rows), end: true },
   { title: "Size", cell: (each) => size(each.size_bytes), end: true },
+];
+
+const COSTS: Column<Schemas["PlannedObject"]>[] = [
   { title: "A day", cell: (each) => dollars(each.cost?.daily_usd), end: true },
   {
     title: "Why",
@@ -44,7 +47,7 @@ const COLUMNS: Column<Schemas["PlannedObject"]>[] = [
 ];
 
 /** The tables that would be copied, and what each would cost. */
-export function Planned({ report }: { report: Schemas["Validation"] }) {
+export function Planned({ report, hasPrices }: { report: Schemas["Validation"]; hasPrices?: boolean }) {
   const [{ search, page }, setView] = useState({ search: "", page: "1" });
   const sorted = useMemo(() => costliestFirst(report.objects ?? []), [report]);
   const found = sorted.filter((each) => each.name.toLowerCase().includes(search.trim().toLowerCase()));
@@ -54,27 +57,29 @@ export function Planned({ report }: { report: Schemas["Validation"] }) {
   const lacking = totals.unknown > 0 && `Without ${counted(totals.unknown, "table")} of unknown size`;
   return (
     <>
-      <Figures>
-        <Figure
-          label="Estimated cost a day"
-          value={total(report.daily_usd)}
-          note={lacking || "If every table changes all day"}
-        />
-        <Figure
-          label={`In ${MONTH_DAYS} days`}
-          value={total((report.daily_usd ?? 0) * MONTH_DAYS)}
-          note="At list prices, with no free allowance"
-        />
-        <Figure label="A backfill of all" value={total(totals.backfillUsd)} note="Once" />
-        <Figure
-          label="Size at the source"
-          value={size(totals.bytes || null)}
-          note={`In ${counted(totals.copied - totals.unknown, "table")}`}
-        />
-      </Figures>
+      {hasPrices && (
+        <Figures>
+          <Figure
+            label="Estimated cost a day"
+            value={total(report.daily_usd)}
+            note={lacking || "If every table changes all day"}
+          />
+          <Figure
+            label={`In ${MONTH_DAYS} days`}
+            value={total((report.daily_usd ?? 0) * MONTH_DAYS)}
+            note="At list prices, with no free allowance"
+          />
+          <Figure label="A backfill of all" value={total(totals.backfillUsd)} note="Once" />
+          <Figure
+            label="Size at the source"
+            value={size(totals.bytes || null)}
+            note={`In ${counted(totals.copied - totals.unknown, "table")}`}
+          />
+        </Figures>
+      )}
       <Panel
         title="Tables"
-        description="The costliest first."
+        description={hasPrices ? "The costliest first." : "The largest first."}
         actions={
           sorted.length > FEW && (
             <SearchBox label="Search tables" value={search} onChange={(text) => setView({ search: text, page: "1" })} />
@@ -87,7 +92,7 @@ export function Planned({ report }: { report: Schemas["Validation"] }) {
           items={found.slice(offset, offset + limit)}
           keyOf={(each) => each.name}
           maxHeight="24rem"
-          columns={COLUMNS}
+          columns={hasPrices ? [...COLUMNS, ...COSTS] : COLUMNS}
           empty={
             <p className="quiet" style={{ padding: "1rem" }}>
               No table matches.

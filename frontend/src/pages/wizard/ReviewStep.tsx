@@ -95,7 +95,9 @@ export function ReviewStep({ making, review, onMend }: Props) {
           </Loaded>
         )}
       </Panel>
-      {validation.data?.objects?.[0] && <Planned report={validation.data} />}
+      {validation.data?.objects?.[0] && (
+        <Planned report={validation.data} hasPrices={making.destination?.type.has_prices} />
+      )}
       <Columns least="24rem">
         <Panel title="Settings">
           <Facts facts={settingsFacts(inForce, source?.type, destination?.type)} />

@@ -5,9 +5,10 @@ import { answersOf, documentOf, NO_ANSWERS, sectionsOf } from "../../forms/answe
 import { atFields } from "../../forms/errors";
 import { Fold, Folds } from "../../forms/Fold";
 import { FoldedSection } from "../../forms/SchemaForm";
+import type { Known } from "../connections/Catalogue";
 import { type Making, targetFormOf } from "./draft";
 import type { Discovered } from "./queries";
-import { newNameOf, type TableDraft } from "./tableDraft";
+import { isLeftOut, newNameOf, type TableDraft } from "./tableDraft";
 
 interface Props {
   making: Making;
@@ -21,15 +22,12 @@ interface Props {
 /** A table's key and order, and what it overrides of the stream's target. */
 export function TableAdvanced(props: Props) {
   const { making, table, hasTable, onChange } = props;
-  const type = making.destination?.type ?? onlyDestination(making.known.types);
+  const type = making.destination?.type ?? likelyDestination(making.known);
   if (!type?.table_form) {
     return (
-      <>
-        <Folds>
-          <KeyAndOrder {...props} />
-        </Folds>
-        {!type && <p className="quiet small">It can have a target of its own once the destination is chosen.</p>}
-      </>
+      <Folds>
+        <KeyAndOrder {...props} />
+      </Folds>
     );
   }
   const form = withFixed(type.table_form, type.stream_form);
@@ -53,14 +51,19 @@ export function TableAdvanced(props: Props) {
           <FoldedSection key={section.title} form={form} section={section} prefix="" filling={filling} />
         ))}
       </Folds>
+      {!making.destination && (
+        <p className="quiet small">
+          These settings are for {type.title}. For another kind of destination, choose that first, and come back.
+        </p>
+      )}
     </>
   );
 }
 
 /** Tables are chosen before the destination is. */
-function onlyDestination(types: ConnectionType[]): ConnectionType | undefined {
+function likelyDestination({ types, connections }: Known): ConnectionType | undefined {
   const destinations = types.filter((each) => each.role === "destination");
-  return destinations.length === 1 ? destinations[0] : undefined;
+  return destinations.find(({ type }) => connections.some((each) => each.type === type)) ?? destinations[0];
 }
 
 /** What is fixed for a stream is so for each table that has been made. */
@@ -74,7 +77,7 @@ function withFixed(form: Form, streamForm: Form): Form {
 
 function KeyAndOrder({ found, table, errors, onChange }: Props) {
   const [key, sequence] = [table.key ?? [], table.sequence_column ?? ""];
-  const copied = found?.columns.map(({ name }) => name).filter((name) => !table.exclude_columns?.includes(name)) ?? [];
+  const copied = found?.columns.map(({ name }) => name).filter((name) => !isLeftOut(table, name)) ?? [];
   const named = (column: string) => newNameOf(table, column);
   const data = [...new Set([...copied, ...key, sequence])]
     .filter(Boolean)

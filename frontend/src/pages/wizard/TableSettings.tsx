@@ -9,13 +9,23 @@ import type { Discovered } from "./queries";
 import { RowFilter } from "./RowFilter";
 import { barrier, followsNewTables, newTableOf, selector, withSchema } from "./selection";
 import { useAskedTable } from "./TableSheet";
+import { isLeftOut } from "./tableDraft";
 
 export function excludedColumns(draft: StreamDraft, table: Discovered): string[] {
-  return draft.tables[table.name]?.exclude_columns ?? [];
+  const own = draft.tables[table.name] ?? {};
+  if (!own.include_columns) return own.exclude_columns ?? [];
+  return table.columns.map(({ name }) => name).filter((name) => isLeftOut(own, name));
 }
 
 export function withExcludedColumns(draft: StreamDraft, table: Discovered, names: string[]): Partial<StreamDraft> {
-  return withTable(draft, table.name, { exclude_columns: names });
+  const others = table.columns.map(({ name }) => name).filter((name) => !names.includes(name));
+  // A table that lists the columns to copy goes on doing so.
+  const isListed = draft.tables[table.name]?.include_columns && others.length > 0;
+  return withTable(
+    draft,
+    table.name,
+    isListed ? { include_columns: others, exclude_columns: [] } : { exclude_columns: names },
+  );
 }
 
 export function SchemaSettings({

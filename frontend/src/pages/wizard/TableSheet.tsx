@@ -53,7 +53,7 @@ function TableSheet({ making, name, onClose }: { making: Making; name: string; o
     errors,
     onChange: (changes: TableDraft) => making.change(withTable(draft, name, changes)),
   };
-  const unplaced = Object.entries(errors).filter(([path]) => /^$|^exclude_columns|^columns$/.test(path));
+  const unplaced = Object.entries(errors).filter(([path]) => /^$|^(ex|in)clude_columns|^columns$/.test(path));
   const hashes = Object.values(table.columns ?? {}).some((mapping) => mapping.mask === "hash");
   return (
     <Sheet title={`Settings of ${name}`} size="58rem" onClose={onClose}>

@@ -16,7 +16,14 @@ function canonical(value: unknown): string {
 
 /** All that decides which rows and values are copied. A column's new name does not. */
 function contentOf(options: Options = {}): string {
-  const { filter, key = [], sequence_column, exclude_columns = [], columns = {} } = tableDraftOf(options);
+  const {
+    filter,
+    key = [],
+    sequence_column,
+    exclude_columns = [],
+    include_columns,
+    columns = {},
+  } = tableDraftOf(options);
   const mapped = Object.entries(columns)
     .filter(([, { type, mask }]) => type || mask)
     .map(([name, { type, mask, value }]) => [name, { type, mask, value }]);
@@ -25,6 +32,7 @@ function contentOf(options: Options = {}): string {
     key,
     sequence_column || null,
     exclude_columns.toSorted(),
+    include_columns?.toSorted() ?? null,
     Object.fromEntries(mapped),
   ]);
 }

@@ -18,6 +18,9 @@ export function mappingOf({ columns = {} }: Pick<Options, "columns"> = {}, colum
   return (Object.hasOwn(columns, column) && columns[column]) || {};
 }
 
+export const isLeftOut = ({ exclude_columns, include_columns }: TableDraft, column: string) =>
+  Boolean(exclude_columns?.includes(column) || (include_columns && !include_columns.includes(column)));
+
 export const newNameOf = (table: TableDraft, column: string) => mappingOf(table, column).name || column;
 
 export function withMapping(table: TableDraft, column: string, changes: Mapping): TableDraft {
@@ -49,7 +52,7 @@ export function tableDraftOf(options: Options, form?: Form | null): TableDraft {
 
 export function optionsOf(table: TableDraft, form?: Form | null): Options {
   // The draft keeps the mapping of a column that was left out, in case it is brought back.
-  const mapped = Object.entries(table.columns ?? {}).filter(([column]) => !table.exclude_columns?.includes(column));
+  const mapped = Object.entries(table.columns ?? {}).filter(([column]) => !isLeftOut(table, column));
   return withoutEmpty({
     ...table,
     columns: Object.fromEntries(mapped.map(([column, mapping]) => [column, tidied(mapping)])),
@@ -62,7 +65,14 @@ export function optionsOf(table: TableDraft, form?: Form | null): Options {
 
 /** For its row in the tree. */
 export function tableNote(table: TableDraft = {}): string | undefined {
-  const { exclude_columns: left = [], columns = {}, filter, key, sequence_column } = optionsOf(table);
+  const {
+    exclude_columns: left = [],
+    include_columns: only,
+    columns = {},
+    filter,
+    key,
+    sequence_column,
+  } = optionsOf(table);
   const masked = Object.values(columns).filter((mapping) => mapping.mask).length;
   const hasMore =
     Object.values(columns).some((mapping) => mapping.name || mapping.type) ||
@@ -71,6 +81,7 @@ export function tableNote(table: TableDraft = {}): string | undefined {
     Object.values(table.target?.values ?? {}).some(Boolean);
   const notes = [
     left.length && `${counted(left.length, "column")} left out`,
+    only && `Only ${counted(only.length, "column")}`,
     masked && `${masked} masked`,
     filter && "Filtered",
     hasMore && "Own settings",
