@@ -58,6 +58,7 @@ guards: install chromium
 bench: install chromium
 	$(BIN)/python -m benchmarks.pipeline $(ARGS)
 	$(BIN)/python -m benchmarks.mysql $(ARGS)
+	$(BIN)/python -m benchmarks.destinations
 	$(BIN)/python -m benchmarks.verify
 	$(BIN)/python -m benchmarks.objects_page
 	$(BIN)/python -m benchmarks.console

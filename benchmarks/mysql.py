@@ -18,7 +18,7 @@ from pymysqlreplication import BinLogStreamReader
 from pymysqlreplication.row_event import DeleteRowsEvent, UpdateRowsEvent, WriteRowsEvent
 
 from benchmarks import mysql_orders as orders
-from benchmarks.measuring import MEMORY_TARGET_MB, Result, TimedStream
+from benchmarks.measuring import MEMORY_TARGET_MB, Result, SinkStream
 from benchmarks.sink import running_sink
 from tailrace.demo.processes import BigQueryService, TailraceService
 from tailrace.sandbox.mysql import MysqlServer
@@ -30,7 +30,7 @@ _SETTINGS = {"innodb_buffer_pool_size": "2G", "cte_max_recursion_depth": "100000
 
 
 class Bench:
-    def __init__(self, server: MysqlServer, stream: TimedStream) -> None:
+    def __init__(self, server: MysqlServer, stream: SinkStream) -> None:
         self._server, self._stream = server, stream
         self._cursor = server.connect().cursor()
         self._sql("CREATE DATABASE shop", "USE shop")
@@ -111,7 +111,7 @@ def main() -> None:
         source = {"type": "mysql", "host": "127.0.0.1", "port": server.port, "ssl_mode": "disable"}
         source |= {"username": "admin", "password": server.password}
         services = BigQueryService(folder / "bigquery"), running_sink(), TailraceService(folder / "tailrace")
-        bench = Bench(server, TimedStream(source, *map(stack.enter_context, services)))
+        bench = Bench(server, SinkStream(source, *map(stack.enter_context, services)))
         rounds = [(bench.backfill(rows), bench.log(rows + 1, rows // 200 * 100)) for _ in range(options.rounds)]
         backfills, logs = map(list, zip(*rounds, strict=True))
         met = [

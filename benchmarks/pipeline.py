@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import ceilings, orders
-from benchmarks.measuring import MEMORY_TARGET_MB, Result, TimedStream
+from benchmarks.measuring import MEMORY_TARGET_MB, Result, SinkStream
 from benchmarks.sink import Sink, running_sink
 from tailrace.demo.processes import BigQueryService, TailraceService
 from tailrace.sandbox.postgresql import PostgresServer
@@ -29,7 +29,7 @@ class Bench:
         self._source = postgres.connect()
         source = {"type": "postgresql", "host": "127.0.0.1", "port": postgres.port, "database": "postgres"}
         source |= {"username": "postgres", "password": postgres.password}
-        self._stream = TimedStream(source, bigquery, sink, tailrace)
+        self._stream = SinkStream(source, bigquery, sink, tailrace)
 
     def backfill(self, rows: int, mapping: dict) -> Result:
         self._stream.delete()
