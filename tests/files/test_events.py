@@ -3,11 +3,16 @@
 import json
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
+from tailrace.core.batch import LogOrigin
+from tailrace.sources.postgresql.datastream import PostgresDialect
 from tests.support.files import change_type, events_in, remarks_of
 from tests.support.waiting import eventually
 
@@ -37,7 +42,10 @@ def test_each_kind_of_change_has_datastreams_name_and_its_place_in_the_order(req
         ("DELETE", True, 1),
         ("TRUNCATE", True, None),
     ]
+    # Some consumers order by the position alone.
     assert len({tuple(each["sort_keys"][:3]) for each in events[:5]}) == 5
+    positions = [each["source_metadata"].get("lsn") or each["source_metadata"].get("log_position") for each in events]
+    assert sorted(set(positions[1:5])) == positions[1:5]
     assert len({UUID(each["uuid"]) for each in events}) == len(events)
     assert {each["stream_name"] for each in events} == {f"projects/tailrace/locations/global/streams/{rig.name}"}
     assert "backfill" in events[0]["read_method"] and "cdc" in events[1]["read_method"]
@@ -53,6 +61,31 @@ def test_each_kind_of_change_has_datastreams_name_and_its_place_in_the_order(req
         assert "backfill" in path or re.sub(r"\D", "/", first["source_timestamp"][:16]) in path
         schema = json.loads(files[path.replace(".jsonl.gz", ".schema")])
         assert [field["name"] for field in schema["fields"]] == list(first)
+
+
+def test_an_insert_that_waited_for_the_delete_of_its_key_sorts_after_it(rig, files):
+    rig.application().create("t", 1)
+    rig.run()
+    deleter = rig.application()
+    deleter.begin()
+    deleter.update("t", 1, n=2)
+    with ThreadPoolExecutor() as pool:
+        inserted = pool.submit(rig.application().insert, "t", 1)
+        eventually(lambda: rig.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        deleter.delete("t", 1)
+        deleter.commit()
+        inserted.result()
+    rig.assert_equal()
+    assert list(map(change_type, files.events())) == ["INSERT", "UPDATE", "DELETE", "INSERT"]
+
+
+@pytest.mark.parametrize("first_commit", [16, 2**32 - 64, 2**51 - 64, 2**62])
+def test_postgresqls_sort_keys_keep_the_order_of_any_transactions(first_commit):
+    changes = [(first_commit + 32 * place, ordinal) for place in range(4) for ordinal in (0, 1, 131_071, 2**20, 2**40)]
+    commits, ordinals = np.array(changes, np.uint64).T
+    origin = LogOrigin(commits >> 32, commits & 0xFFFFFFFF, ordinals, pa.nulls(len(changes)))
+    keys = list(zip(*(each.to_pylist() for each in PostgresDialect().places(origin)), strict=True))
+    assert keys == sorted(set(keys))
 
 
 def test_a_file_is_closed_by_size_by_age_and_by_a_schema_change(files_rig):

@@ -93,4 +93,5 @@ def test_a_postgresql_table_gives_the_schema_of_datastreams_own_file(rig, files,
         assert event[field] == example[field]
     where = {name: event["source_metadata"][name] for name in ("tx_id", "lsn")}
     assert event["source_metadata"] == example["source_metadata"] | where
-    assert event["sort_keys"][1:] == [where["lsn"]]
+    assert list(map(type, event["sort_keys"])) == list(map(type, example["sort_keys"]))
+    assert rig.value("SELECT pg_current_wal_lsn() - %s::pg_lsn", [where["lsn"]]) > 0

@@ -86,5 +86,5 @@ class Dialect(Protocol):
     def places(self, origin: LogOrigin) -> list[pa.Array]:
         """The sort keys that put one key's changes in the log's order."""
 
-    def metadata(self, table: TableSchema, places: Sequence[Any], origin: LogOrigin | None) -> dict[str, Any]:
+    def metadata(self, table: TableSchema, origin: LogOrigin | None) -> dict[str, Any]:
         """All but `primary_keys`, `change_type` and `is_deleted`: each an array, or one value for all rows."""

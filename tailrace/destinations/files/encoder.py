@@ -81,7 +81,7 @@ class TableEncoder:
     ) -> Encoded:
         shape, dialect = self.shape, self.shape.dialect
         stamps = Stamps(dialect, batch, generation)
-        metadata = dialect.metadata(shape.table, stamps.sort_keys[1:], stamps.origin) | {
+        metadata = dialect.metadata(shape.table, stamps.origin) | {
             "primary_keys": shape.key,
             "change_type": Choice(*stamps.change_types(truncate="TRUNCATE")),
             "is_deleted": pa.array(stamps.is_deleted),

@@ -57,5 +57,6 @@ class MysqlDialect:
         positions = origin.fields.get("event_position", pa.array(origin.low.astype("int64")))
         return [files, positions, pa.array(origin.ordinal.astype("int64"))]
 
-    def metadata(self, table: TableSchema, places: Sequence[Any], origin: LogOrigin | None) -> dict[str, Any]:
-        return {"table": table.table, "database": table.namespace, "log_file": places[0], "log_position": places[1]}
+    def metadata(self, table: TableSchema, origin: LogOrigin | None) -> dict[str, Any]:
+        file, position, *_ = self.places(origin) if origin else self.first_place
+        return {"table": table.table, "database": table.namespace, "log_file": file, "log_position": position}

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tailrace.core.batch import LogOrigin
 from tailrace.core.datastream.dialect import FileType, Unified, usual_file_type
@@ -34,6 +36,9 @@ _UNIFIED = {
 }
 # Any other element is its text.
 _ELEMENTS = (Kind.BOOL, Kind.INT64, Kind.FLOAT64, Kind.DECIMAL, Kind.JSON)
+# A commit's record takes 32 bytes or more, so this many numbers fit before the next. Past 2 PiB of log, none do.
+_SHIFT = 12
+_NUMBERS, _ROOMY_LSNS = 32 << _SHIFT, 1 << 63 - _SHIFT
 
 
 class PostgresDialect:
@@ -72,11 +77,32 @@ class PostgresDialect:
         return replace(usual_type, unified=unified, conversion=None if unified is Unified.ZONED_TIME else conversion)
 
     def places(self, origin: LogOrigin) -> list[pa.Array]:
-        """Each change's own LSN, since a transaction may change a row twice. It is padded, to sort as text."""
-        commits = (origin.high << 32 | origin.low).astype("int64")
-        digits = pc.ascii_upper(in_hex([origin.fields.get("change_lsn", commits)], len(commits)))
-        return [pc.binary_replace_slice(digits, 8, 8, "/")]
+        """Spelt as an LSN, for those who order by that one key, but made of the commit's and the change's number.
 
-    def metadata(self, table: TableSchema, places: Sequence[Any], origin: LogOrigin | None) -> dict[str, Any]:
-        transactions = origin.fields.get("tx_id") if origin else None
-        return {"schema": table.namespace, "table": table.table, "tx_id": transactions, "lsn": places[0]}
+        The commit's alone would tie within a transaction. The change's own would misplace an insert, which is logged
+        before it waits for the transaction that deletes its key.
+        """
+        commits = _commits(origin)
+        has_room = commits < _ROOMY_LSNS
+        numbers = np.minimum(origin.ordinal, _NUMBERS - 1) * has_room
+        keys = np.where(has_room, commits << _SHIFT, commits - _ROOMY_LSNS + (_ROOMY_LSNS << _SHIFT)) + numbers
+        return [
+            _padded(keys),
+            *([pa.array(origin.ordinal.astype("int64"))] if (numbers < origin.ordinal).any() else []),
+        ]
+
+    def metadata(self, table: TableSchema, origin: LogOrigin | None) -> dict[str, Any]:
+        names = {"schema": table.namespace, "table": table.table}
+        if origin is None:
+            return names | {"tx_id": None, "lsn": ""}
+        lsns = origin.fields.get("change_lsn", _commits(origin))
+        return names | {"tx_id": origin.fields.get("tx_id"), "lsn": _padded(lsns)}
+
+
+def _commits(origin: LogOrigin) -> NDArray[np.uint64]:
+    return origin.high << np.uint64(32) | origin.low
+
+
+def _padded(lsns: np.ndarray | pa.Array) -> pa.Array:
+    """So that they sort as text."""
+    return pc.binary_replace_slice(pc.ascii_upper(in_hex([lsns], len(lsns))), 8, 8, "/")

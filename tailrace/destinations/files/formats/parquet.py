@@ -35,11 +35,12 @@ class Parquet:
         count, stamps = events.count, events.stamps
         keys = [_column(key, pa.string(), count) for key in stamps.sort_texts]
         metadata = {name: _column(each, self._metadata_types[name], count) for name, each in events.metadata.items()}
+        firsts = np.zeros(count, np.int32)
         columns = {
             "uuid": stamps.uuids,
             "read_timestamp": _column(events.read_millis, _MILLIS, count),
             "source_timestamp": _column(stamps.source_millis, _MILLIS, count),
-            **{name: _column(text, pa.string(), count) for name, text in events.texts.items()},
+            **{name: pa.DictionaryArray.from_arrays(firsts, [text]) for name, text in events.texts.items()},
             "sort_keys": _lists(keys, count),
             "source_metadata": _struct(metadata),
             "payload": _struct(events.cells),
