@@ -41,6 +41,7 @@ acceptance: install chromium
 	$(PYTEST) --full-size tests/console/test_every_page.py tests/console/test_many_tables.py
 	$(PYTEST) --full-size tests/healing tests/postgresql/test_schema_changes.py tests/postgresql/test_partition_changes.py
 	$(PYTEST) --full-size tests/conformance tests/mysql
+	$(PYTEST) --full-size tests/destinations tests/files tests/sql
 	for version in 13 18; do \
 		$(PYTEST) --postgresql=$$version -k "not mysql and not mariadb" \
 			tests/conformance tests/postgresql tests/workloads tests/healing || exit; done

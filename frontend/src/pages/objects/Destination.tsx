@@ -83,7 +83,7 @@ export function RowPreview({ path }: { path: ObjectPath }) {
       title="Rows in the destination"
       description={
         preview.data?.note ??
-        "Any 20, read when you ask. That is a query, which may be billed for up to 1 GiB, and is noted in the audit log."
+        "Any 20, read when you ask, which is noted in the audit log. BigQuery may bill it for up to 1 GiB."
       }
       actions={action}
       flush
