@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.bastion import Bastion
 from tests.support.waiting import eventually
 
 slow = pytest.mark.slow
@@ -108,6 +109,21 @@ def test_a_deadlock_and_lost_connections_cost_no_change(rig, app, copy):
     other.execute("ROLLBACK")
     eventually(lambda: copy.value("SELECT n FROM t WHERE id = 2") == 0)
     assert rig.reader_pid() == reader
+    rig.assert_equal()
+
+
+@slow
+def test_several_tables_are_written_through_a_bastion_that_is_restarted(sql_rig, postgres, cleanup):
+    bastion, rig = cleanup.enter_context(Bastion(postgres.port)), sql_rig(postgres)
+    app, copy = rig.application(), rig.destination
+    rig.tailrace.call("PATCH", rig.destination_path, {"password": copy.password, "tunnel": bastion.tunnel})
+    for table in "abc":
+        app.create(table, rows=9)
+    rig.run()
+    bastion.kill()
+    rig.sql("UPDATE a SET n = 0; DELETE FROM b; INSERT INTO c VALUES (10)")
+    eventually(lambda: (stream := rig.stream())["holdup"] or stream["error"])
+    bastion.start()
     rig.assert_equal()
 
 

@@ -35,6 +35,9 @@ _MYSQL_COLUMNS = """
 SELECT column_name, column_type, data_type FROM information_schema.columns
 WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position
 """
+_MARIADB_CHECKS = """
+SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema = %s AND table_name = %s
+"""
 _SORTS = {
     "number": "int2 int4 int8 numeric tinyint smallint mediumint int bigint decimal year bool",
     "single": "float4 float",
@@ -99,7 +102,11 @@ class _Mysql:
         session.execute("SET time_zone = '+00:00', sql_mode = ''")
 
     def columns(self, *table):
-        return {name: Column(*rest) for name, *rest in self._session.execute(_MYSQL_COLUMNS, table)}
+        checks = self._session.execute(_MARIADB_CHECKS, table) if self.is_mariadb else ()
+        return {
+            name: Column(declared, "json" if (f"json_valid({_in('`', name)})",) in checks else base)
+            for name, declared, base in self._session.execute(_MYSQL_COLUMNS, table)
+        }
 
     def texts(self, table, columns, as_documents=()):
         def cell(name, column):

@@ -6,7 +6,7 @@ verification only compares rows that have stood still, and no row becomes stale 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -27,7 +27,7 @@ from tailrace.destinations.sql.session import Session
 from tailrace.destinations.sql.sessions import Sessions
 from tailrace.destinations.sql.types import Family
 
-PAGE_ROWS = 10_000
+_PAGE_ROWS = 10_000
 _PAGES_PER_RESULT = 20
 _KEYS_PER_RESULT = 500
 _BATCH_BYTES = 8 << 20
@@ -57,7 +57,7 @@ class SqlRows:
         return replace(batch, table=self.table, columns=columns)
 
     def query_current(self, keys: ChangeBatch | None = None) -> list[Json]:
-        with self._sessions.use() as session:
+        with self._session() as session:
             result = {"whole": True} | ({} if self.table.is_merged else {"above": self._history_ends(session)})
             if keys is None:
                 return self._paged(session, result)
@@ -71,11 +71,11 @@ class SqlRows:
     def count_stale(self, below: str) -> StaleRows:
         [is_stale] = self._tests({"below": below})
         counts = f"COUNT(*), COUNT(CASE WHEN {is_stale} THEN 1 END), COUNT(*) - COUNT({SEQUENCE})"
-        with self._sessions.use() as session:
+        with self._session() as session:
             return StaleRows(*session.rows(f"SELECT {counts} FROM {self._name} t")[0])
 
     def query_stale(self, below: str, *, whole: bool) -> list[Json]:
-        with self._sessions.use() as session:
+        with self._session() as session:
             return self._paged(session, {"below": below, "whole": whole})
 
     def read(self, result: Json, first: int, end: int) -> Iterator[ChangeBatch]:
@@ -83,10 +83,19 @@ class SqlRows:
             yield from self._read(result, [f"({' OR '.join(map(self._is_key, result['keys']))})"])
             return
         ends = result["ends"]
-        for page in range(-(-first // PAGE_ROWS), -(-end // PAGE_ROWS)):
+        for page in range(-(-first // _PAGE_ROWS), -(-end // _PAGE_ROWS)):
             batches = self._read(result, self._between(ends[page], ends[page + 1]))
             # A sweep writes between batches, and a query that stayed open would hold up the table's ALTERs.
             yield from batches if result["whole"] else list(batches)
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        try:
+            with self._sessions.use() as session:
+                yield session
+        except StatementError as error:
+            # A column or the table has been renamed since.
+            raise start_again(error.problem.message) from None
 
     def _paged(self, session: Session, result: Json) -> list[Json]:
         """The first page has no start and the last no end, so at least one result has a row, if only in name."""
@@ -95,29 +104,25 @@ class SqlRows:
             self._check_lease()
             tests = [*self._tests(result), *self._between(ends[-1], None)]
             query = f"{self._select(self._binding.key, tests)} ORDER BY {', '.join(self._key)} LIMIT 1"
-            if not (found := list(session.stream(f"{query} OFFSET {PAGE_ROWS - 1}"))):
+            if not (found := list(session.stream(f"{query} OFFSET {_PAGE_ROWS - 1}"))):
                 break
             ends.append(list(found[0]))
         ends.append(None)
         groups = [ends[first : first + _PAGES_PER_RESULT + 1] for first in range(0, len(ends) - 1, _PAGES_PER_RESULT)]
         return [
-            result | {"ends": group, "rows": (len(group) - 2) * PAGE_ROWS + (PAGE_ROWS if group[-1] else 1)}
+            result | {"ends": group, "rows": (len(group) - 2) * _PAGE_ROWS + (_PAGE_ROWS if group[-1] else 1)}
             for group in groups
         ]
 
     def _read(self, result: Json, tests: list[str]) -> Iterator[ChangeBatch]:
         chosen = self._binding.copied if result["whole"] else self._binding.key
         query, rows, size = self._select(chosen, [*self._tests(result), *tests]), list[tuple[Any, ...]](), 0
-        try:
-            with self._sessions.use() as session, closing(session.stream(query)) as found:
-                for row in found:
-                    rows.append(row)
-                    if (size := size + sum(map(len, filter(None, row)))) > _BATCH_BYTES or len(rows) > PAGE_ROWS:
-                        yield self._batch(chosen, rows)
-                        rows, size = [], 0
-        except StatementError as error:
-            # A column or the table has been renamed since.
-            raise start_again(error.problem.message) from None
+        with self._session() as session, closing(session.stream(query)) as found:
+            for row in found:
+                rows.append(row)
+                if (size := size + sum(map(len, filter(None, row)))) > _BATCH_BYTES or len(rows) > _PAGE_ROWS:
+                    yield self._batch(chosen, rows)
+                    rows, size = [], 0
         if rows:
             yield self._batch(chosen, rows)
 

@@ -44,6 +44,8 @@ _PROBES = {
 class MysqlCatalog(Session, ABC):
     dialect: MysqlDialect
     _connection: Connection
+    _lacking: dict[str, list[str]]
+    """By database, the privileges that were found missing."""
 
     def has_schema(self, schema: str) -> bool:
         return bool(self.rows(f"SELECT 1 FROM information_schema.schemata WHERE schema_name = {self._text(schema)}"))
@@ -119,17 +121,9 @@ class MysqlCatalog(Session, ABC):
             )
 
     def privilege_problem(self, schema: str, existing: Description | None, *, alters: bool) -> Problem | None:
-        absent = self.dialect.name(schema, OWN_PREFIX + secrets.token_hex(8))
-        creation = self._text(f"CREATE TABLE {absent} (n int PRIMARY KEY)")
-        lacking = []
-        for privilege, probe in _PROBES.items():
-            try:
-                self.rows(probe.format(absent, creation=creation))
-            except StatementError:
-                continue
-            except NeedsPersonError:
-                lacking += [privilege] if alters or privilege != "DROP" else []
-        if not lacking:
+        if schema not in self._lacking:
+            self._lacking[schema] = list(self._denied(schema))
+        if not (lacking := [each for each in self._lacking[schema] if alters or each != "DROP"]):
             return None
         user, _, host = self.value("SELECT CURRENT_USER()").rpartition("@")
         account = f"{self._text(user)}@{self._text(host)}"
@@ -140,6 +134,17 @@ class MysqlCatalog(Session, ABC):
             # All of them, since a grant on the database itself hides those that a pattern gave.
             sql=f"GRANT {', '.join(_PROBES)} ON {self.dialect.name(schema)}.* TO {account};",
         )
+
+    def _denied(self, schema: str) -> Iterator[str]:
+        absent = self.dialect.name(schema, OWN_PREFIX + secrets.token_hex(8))
+        creation = self._text(f"CREATE TABLE {absent} (n int PRIMARY KEY)")
+        for privilege, probe in _PROBES.items():
+            try:
+                self.rows(probe.format(absent, creation=creation))
+            except StatementError:
+                continue
+            except NeedsPersonError:
+                yield privilege
 
     def _folds_tables(self) -> bool:
         return bool(self.value("SELECT @@lower_case_table_names"))

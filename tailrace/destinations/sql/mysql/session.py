@@ -61,6 +61,7 @@ class MysqlSession(MysqlCatalog):
             self._connection = dialer.connect()
         self._link = socket.socket(fileno=os.dup(self._connection._sock.fileno()))  # type: ignore[attr-defined]
         self.identity = dialer.identity
+        self._lacking = {}
         self._stage: tuple[str, str] | None = None
         try:
             packet_bytes = self.value("SELECT @@max_allowed_packet")

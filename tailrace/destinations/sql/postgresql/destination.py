@@ -8,6 +8,9 @@ from tailrace.destinations.sql.postgresql.session import PostgresSession
 from tailrace.network.addresses import AddressPolicy
 from tailrace.network.postgresql.connection import Dialer
 
+# The stage of one transaction stays in memory.
+_SETTINGS = {"temp_buffers": "32MB"}
+
 
 class PostgresDestination(SqlDestination):
     naming = types.NAMING
@@ -15,7 +18,7 @@ class PostgresDestination(SqlDestination):
     @staticmethod
     def access(config: SqlConfig, policy: AddressPolicy, timeout_seconds: float) -> Access:
         assert isinstance(config, PostgresDestinationConfig)
-        dialer = Dialer(config, config.database, policy, {})
+        dialer = Dialer(config, config.database, policy, _SETTINGS)
         return Access(partial(PostgresSession, dialer, timeout_seconds), dialer.close)
 
     def stored_kind(self, column: Column) -> Kind:
