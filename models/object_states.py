@@ -256,5 +256,5 @@ def _history_gap(item: StreamObject) -> Problem:
     return Problem(
         code=notices.HISTORY_GAP,
         message=f"Its history lacks the changes from {start} to {end}. {(item.error or {}).get('message', '')}".strip(),
-        fix="The backfill brings the rows as they are now, but no event marks those that were deleted in that time.",
+        fix="The backfill brings the rows as they are now. Those deleted in that time have no event of their own.",
     )

@@ -31,6 +31,8 @@ class TablePolicy:
     """Without them, nothing tells a stale row from a fresh one."""
     takes_over: bool = False
     """Whether rows from before are an earlier copy of the same table, which a backfill may sweep."""
+    is_replayed: bool = False
+    """Its consumers rebuild the table from its events, so even one with no key must say which rows are gone."""
 
     def can_sweep(self, table: TableSchema) -> bool:
         return self.stores_sequences and not table.sequence_column

@@ -99,6 +99,8 @@ class TableSchema(BaseModel):
 
     # What the stream's settings say about it.
     appends: bool = False
+    splits_updates: bool = False
+    """With no key, an update is to come as the delete of the old row and the insert of the new."""
     filter: Condition | None = None
     sequence_column: str | None = None
 

@@ -21,7 +21,10 @@ def healing_for(
     for change in changes:
         remedy = Remedy(code=change.code, reason=change.message, rebuilds=change.code == "ordering_changed")
         if change.code in _HIDING and (policy.has_soft_deletes or not table.is_merged):
-            notices.append(_notice(change, "history_as_it_was", "What was written before stays as it was.", _REBUILD))
+            fix = (
+                "To be rid of it, delete the older files, and rebuild this object." if policy.is_replayed else _REBUILD
+            )
+            notices.append(_notice(change, "history_as_it_was", "What was written before stays as it was.", fix))
         if is_kept(change, policies):
             keeps_rows = True
             fix = "To be rid of them, start this object's backfill and approve its sweep." if table.key else _REBUILD

@@ -10,9 +10,14 @@ from tailrace.core.phrases import size
 from tailrace.core.policies import ApprovalLimits
 from tailrace.core.schema import Json, TableSchema
 from tailrace.core.state import Healing, StateStore, StoredObject, Switch
-from tailrace.core.verification import WRITE_ONLY
 from tailrace.engine.follower import Follower
 from tailrace.engine.survey import Surveyed, not_empty
+
+_HISTORY_TAKEN_OVER = Problem(
+    code="history_gap",
+    message="Its history lacks the changes from its last writer's stop until this stream's first position.",
+    fix="The backfill brings the rows as they are now, but no event marks those that were deleted in that time.",
+)
 
 
 class Starter:
@@ -36,6 +41,8 @@ class Starter:
         may_begin = policy.keeps_rows or (is_own and policy.can_sweep(table)) or (policy.takes_over and not table.key)
         if has_rows and known.backfill_requested and not may_begin:
             raise ObjectError(not_empty(destination, placement))
+        if policy.takes_over and has_rows and known.backfill_requested and not (table.is_merged or standing.is_claimed):
+            self._store.heal(known.name, Healing(notices=[_HISTORY_TAKEN_OVER]))
         rebuilds = bool(standing.misfit) and standing.is_claimed and standing.is_made_by_us and known.backfill_requested
         if rebuilds:
             self._require_no_losses(known, table, placement)
@@ -74,11 +81,11 @@ class Starter:
             placement = self._follower.adopt(before, table, old, placement, standing, changes, alters=alters)
         if rebuilds:
             placement = self._destination.begin_rebuild(table, placement, _size(item))
-        is_empty, can_sweep = rebuilds or not standing.exists, self._destination.policy(known.name).can_sweep(table)
-        is_stale = known.needs_sweep and not is_empty
+        is_empty, policy = rebuilds or not standing.exists, self._destination.policy(known.name)
+        is_stale, can_sweep = known.needs_sweep and not is_empty, policy.can_sweep(table)
         return replace(
             self._claim(known, item, table, placement),
-            holds_older_rows=is_stale and not (can_sweep and table.key),
+            holds_older_rows=is_stale and not (can_sweep and (table.key or policy.is_replayed)),
             is_empty=is_empty,
             is_rebuild=rebuilds,
             sweeps=is_stale and can_sweep,
@@ -144,9 +151,10 @@ class Starter:
         if self._limits.protected_tables and (found := self._destination.protections(placement)):
             kept = "gets the same policy tags, and no more" if "policy tags" in found else "will not"
             losses.append(f"The table has {' and '.join(found)}. The new one {kept}.")
-        has_history = not table.is_merged or self._destination.policy(known.name).has_soft_deletes
+        policy = self._destination.policy(known.name)
+        has_history = not table.is_merged or policy.has_soft_deletes
         # No file is ever deleted.
-        if self._limits.kept_rows and (known.keeps_rows or has_history) and WRITE_ONLY not in placement:
+        if self._limits.kept_rows and (known.keeps_rows or has_history) and not policy.is_replayed:
             losses.append("It may hold rows that the source does not, which would be kept for only seven days.")
         return losses
 

@@ -17,7 +17,6 @@ from tailrace.core.failpoints import Failpoint, failpoint
 from tailrace.core.healing import ApprovalKind, Question
 from tailrace.core.phrases import counted, duration
 from tailrace.core.sequence import sequence_text
-from tailrace.core.verification import WRITE_ONLY
 from tailrace.engine.attempt import Attempt
 
 _RECHECK_SECONDS = 0.5
@@ -57,8 +56,10 @@ def _supersede(attempt: Attempt) -> None:
     if chunk.keeps_rows and not (keeps_rows or chunk.is_approved) and attempt.settings.limits.kept_rows:
         attempt.store.ask(chunk, _HIDE_KEPT_ROWS)
         return
-    # Where nothing is read back, a truncate's own event says all that there is to say.
-    if not keeps_rows and not (chunk.kind is ChunkKind.TRUNCATE and WRITE_ONLY in chunk.placement):
+    # In a replay, a truncate's own event says all that there is to say.
+    if not keeps_rows and not (
+        chunk.kind is ChunkKind.TRUNCATE and attempt.destination.policy(chunk.table.name).is_replayed
+    ):
         attempt.destination.supersede(chunk.table, chunk.placement, below[0])
     attempt.store.finish_sweep(chunk, sequence_text(below))
 

@@ -13,6 +13,7 @@ from tests.support.rig import PROJECT
 from tests.support.waiting import eventually
 
 _HOUR = 3600
+_MERGED = "datastream_metadata STRUCT<uuid STRING, source_timestamp INT64>"
 _FIELDS = {"id": "int64", "n": "int64", "datastream_metadata": {"uuid": "string", "source_timestamp": "int64"}}
 
 
@@ -25,11 +26,7 @@ class Datastream:
         self._client = BigQueryWriteClient(transport=BigQueryWriteGrpcTransport(channel=channel))
 
     def create(self):
-        self._rig.client.create_dataset(self._rig.name)
-        metadata = "datastream_metadata STRUCT<uuid STRING, source_timestamp INT64>"
-        self._rig.query(
-            f"CREATE TABLE {{dataset}}.t (id INT64, n INT64, {metadata}, PRIMARY KEY (id) NOT ENFORCED) CLUSTER BY id"
-        )
+        make_theirs(self._rig, "t", f"id INT64, n INT64, {_MERGED}, PRIMARY KEY (id) NOT ENFORCED")
         return self
 
     def write(self, rows, seconds_ago=0):
@@ -119,3 +116,39 @@ def test_only_datastreams_own_tables_are_taken_over(rig):
     assert rig.post("validate")["valid"]
     rig.query("INSERT INTO {dataset}.t VALUES (7, 7)")
     assert "not Datastream's" in rig.problems()["destination_table_unfit"]["message"]
+
+
+def make_theirs(rig, table, columns, rows=None):
+    rig.client.create_dataset(rig.name, exists_ok=True)
+    rig.query(f"CREATE TABLE {{dataset}}.{table} ({columns})")
+    if rows:
+        rig.query(f"INSERT INTO {{dataset}}.{table} VALUES {rows}")
+
+
+def test_a_column_that_outgrows_datastreams_size_stops_its_table_rather_than_become_null(rig):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, s varchar(5), n numeric(12, 4)); INSERT INTO t VALUES (1, 'a', 1)")
+    make_theirs(rig, "t", f"id INT64, s STRING(5), n NUMERIC(6, 2), {_MERGED}, PRIMARY KEY (id) NOT ENFORCED")
+    rig.create(target=taking_over(rig))
+    assert "`n` SET DATA TYPE NUMERIC;" in rig.problems()["destination_column_narrow"]["sql"]
+    rig.patch(tables={"public.t": {"columns": {"n": {"type": "NUMERIC(6, 2)"}}}})
+    rig.post("start")
+    rig.assert_equal()
+    rig.sql("ALTER TABLE t ALTER s TYPE varchar(50); UPDATE t SET s = 'a longer value'")
+    assert rig.trouble() == {"public.t": "destination_column_narrow"}
+
+
+def test_an_appended_table_that_is_taken_over_with_a_backfill_says_what_its_history_lacks(rig):
+    app = rig.application()
+    app.create("t", 1)
+    app.create("keyless", 1, key=None)
+    members = "change_sequence_number STRING, change_type STRING, sort_keys ARRAY<STRING>"
+    row = "(1, 0, STRUCT('u' AS uuid, 1700000000000 AS source_timestamp, '18bcfe56800/0/0' AS change_sequence_number, "
+    row += "'INSERT' AS change_type, ['1700000000000', ''] AS sort_keys))"
+    for table in ("t", "keyless"):
+        make_theirs(rig, table, f"id INT64, n INT64, {_MERGED[:-1]}, {members}>", row)
+    rig.create(target=taking_over(rig, write_mode="append"))
+    assert rig.problems()["takeover_without_key"]["object"] == "public.keyless"
+    rig.post("start")
+    assert rig.warnings() == {"public.t": ["history_gap"], "public.keyless": ["history_gap", "rows_repeated"]}
+    for order in ("change_sequence_number", "sort_keys[OFFSET(0)]", "source_timestamp"):
+        assert rig.query(f"SELECT n FROM {{dataset}}.t ORDER BY datastream_metadata.{order}") == [(0,), (1,)]

@@ -88,6 +88,23 @@ def test_postgresqls_sort_keys_keep_the_order_of_any_transactions(first_commit):
     assert keys == sorted(set(keys))
 
 
+@pytest.mark.parametrize("source", ["postgres", pytest.param("mysql", marks=pytest.mark.slow)])
+def test_a_table_with_no_key_can_be_replayed_through_updates_and_a_second_backfill(request, files_rig, source):
+    rig = files_rig(request.getfixturevalue(source))
+    app = rig.application()
+    app.create("t", 3, key=None)
+    if source == "postgres":
+        rig.sql("ALTER TABLE t REPLICA IDENTITY FULL")
+    rig.run()
+    app.insert("t", 1)
+    app.update("t", 1, 2, n=7)
+    app.delete("t", 2)
+    rig.assert_equal()
+    rig.backfill("t")
+    rig.assert_equal()
+    assert rig.warnings() == {}
+
+
 def test_a_file_is_closed_by_size_by_age_and_by_a_schema_change(files_rig):
     rig = files_rig(rotation_bytes="20KB", rotation_seconds=3600)
     app, files = rig.application(), rig.destination

@@ -6,7 +6,7 @@ from tailrace.api.datastream.translation.kinds import SourceKind
 from tailrace.api.datastream.translation.objections import Objections
 from tailrace.api.datastream.translation.trees import Branch
 from tailrace.core.schema import Json, object_name
-from tailrace.core.selection import TablePattern
+from tailrace.core.selection import Selection, TablePattern
 
 EVERYTHING = ["*.*"]
 
@@ -43,6 +43,9 @@ def chosen_by(config: Json, source: SourceKind, objections: Objections) -> Chose
         else:
             chosen.exclude.append(branch.pattern)
     chosen.include = chosen.include or EVERYTHING
+    # Natively, settings for a table that is neither included nor excluded are taken for a slip.
+    included = Selection(chosen.include)
+    chosen.exclude += [name for name in chosen.tables if not included.has_object(name)]
     return chosen
 
 

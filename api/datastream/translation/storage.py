@@ -6,6 +6,7 @@ from tailrace.api.datastream.translation.messages import EMPTY, Message, one_of,
 from tailrace.api.datastream.translation.scalars import Enum, duration, duration_of, int32, seconds_of, text
 from tailrace.core.schema import Json
 
+_MOST_MEGABYTES = 1024
 _MEGABYTE = 1 << 20
 _JSON = Message(
     schemaFileFormat=Enum("SCHEMA_FILE_FORMAT_UNSPECIFIED", "NO_SCHEMA_FILE", "AVRO_SCHEMA_FILE"),
@@ -38,6 +39,9 @@ class CloudStorage(DestinationKind):
 
     def target(self, config: Json, connection: Json, scene: Scene) -> Json:
         as_json, interval = config.get("jsonFileFormat", {}), config.get("fileRotationInterval")
+        if not 0 <= config.get("fileRotationMb", 0) <= _MOST_MEGABYTES:
+            field = f"destinationConfig.{self.config_field}.fileRotationMb"
+            scene.objections.invalid(field, f"must be from 1 to {_MOST_MEGABYTES:,}.")
         return {
             "path": config.get("path") or None,
             "format": "json" if "jsonFileFormat" in config else "avro" if "avroFileFormat" in config else None,

@@ -20,6 +20,10 @@ from tailrace.services.stream_settings import NewStream
 
 _SHADOW = "-shadow"
 _LONGEST_NAME = 63
+_HISTORY = (
+    "Its backfill adds every row again to the history that is there, which will lack the changes since the pause. "
+    "To lose none, start it from Datastream's slot or position, with no backfill."
+)
 _IN_EXCLUDE = "That table is in `exclude`, so that no column is copied unasked. Name its columns in `tables`."
 
 
@@ -112,7 +116,7 @@ class Import:
             self._note(
                 name,
                 f"Tailrace makes its own in place of {' and '.join(shared)}, which stay Datastream's. "
-                "It copies every table that `include` selects; `tailrace streams validate` names any grant it lacks.",
+                "It copies every table that `include` selects, also those that this publication leaves out.",
             )
 
     def _placed(self, name: ResourceName, settings: Json, ends: streams.Ends) -> Json:
@@ -123,6 +127,8 @@ class Import:
                 self._note(name, "Its shadow dataset is made in US. If the real one is elsewhere, give --location.")
         if not settings["backfill"]["auto"]:
             self._note(name, "It has backfillNone, so it lacks whatever is committed before its first start.")
+        elif left_out := settings["backfill"]["exclude"]:
+            self._note(name, f"With no backfill, {', '.join(left_out)} will lack what is committed before it starts.")
         if not choices.cut_over:
             if "path" in target and not (target["path"] or "").strip("/"):
                 self._note(
@@ -132,7 +138,7 @@ class Import:
             return settings | {"name": shadow, "target": DESTINATIONS[ends.destination_type].shadow_of(target)}
         self._note(name, "It writes where Datastream does. Pause that stream, and let it drain, before starting this.")
         if settings["backfill"]["auto"] and target.get("write_mode") != "merge":
-            self._note(name, "Its backfill adds every row again to the history that is there.")
+            self._note(name, _HISTORY)
         return settings
 
     def _scene(self, name: ResourceName) -> Scene:

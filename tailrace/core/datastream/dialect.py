@@ -81,6 +81,9 @@ class Dialect(Protocol):
     def table_conversion(self, column: Column) -> Conversion | None:
         """What makes it the type that Datastream gives it in BigQuery, where that is not Tailrace's own."""
 
+    def longest_text(self, column: Column) -> int | None:
+        """In characters, as it is written. None if there is no limit, or none is known."""
+
     def file_type(self, column: Column) -> FileType: ...
 
     def places(self, origin: LogOrigin) -> list[pa.Array]:

@@ -19,7 +19,7 @@ from tailrace.destinations.bigquery.config import BigQueryConfig
 from tailrace.destinations.bigquery.dialect import in_dialect
 from tailrace.destinations.bigquery.errors import classified, unavailable
 from tailrace.destinations.bigquery.evolution import Evolution
-from tailrace.destinations.bigquery.existing import fields_of
+from tailrace.destinations.bigquery.existing import fields_of, too_narrow
 from tailrace.destinations.bigquery.first_start import FirstStart
 from tailrace.destinations.bigquery.layout import Layout, type_of
 from tailrace.destinations.bigquery.preview import read_preview
@@ -27,7 +27,7 @@ from tailrace.destinations.bigquery.queries import Queries
 from tailrace.destinations.bigquery.read.stored import BigQueryRows
 from tailrace.destinations.bigquery.rebuild import Rebuilds
 from tailrace.destinations.bigquery.tables import Tables
-from tailrace.destinations.bigquery.takeover import Takeovers
+from tailrace.destinations.bigquery.takeover import KEYLESS_TAKEN_OVER, Takeovers
 from tailrace.destinations.bigquery.target import BigQueryTarget
 from tailrace.destinations.bigquery.write.buffers import Buffers
 from tailrace.destinations.bigquery.write.writer import BigQueryWriter
@@ -123,7 +123,8 @@ class BigQueryDestination:
         problems = list(self._first_start.problems(layout := self._layout(table, placement)))
         try:
             if all(problem.severity == "warning" for problem in problems):
-                self._taken_over(layout)
+                is_taken_over = self._taken_over(layout) is not placement
+                problems += [KEYLESS_TAKEN_OVER] if is_taken_over and not table.key else []
         except ObjectError as error:
             problems.append(error.problem)
         return problems
@@ -167,14 +168,14 @@ class BigQueryDestination:
         if (existing := self._tables.find(placement)) is None:
             return Standing(names.with_new_columns(placement, after, target), exists=False)
         evolution = Evolution(before, after, placement, existing, may_rename=may_rename)
+        layout = self._layout(after, evolution.placement)
         return Standing(
             evolution.placement,
             exists=True,
             is_claimed=existing.labels.get(ownership.WRITER_LABEL) == self._stream.id,
             is_made_by_us=ownership.CREATED_LABEL in existing.labels and target.creates_table,
             may_hide_rows=bool(ownership.last_generation(existing) and creation.staleness_of(existing)),
-            misfit=ownership.outdated(existing, placement)
-            or evolution.misfit(self._layout(after, evolution.placement)),
+            misfit=ownership.outdated(existing, placement) or evolution.misfit(layout) or too_narrow(existing, layout),
             has_stale_values=evolution.has_stale_values,
             former_columns=tuple(column for column, _ in evolution.former.values()),
         )

@@ -1,12 +1,14 @@
 """Whether a table that exists can take a layout's rows, and how it would be widened. Columns match by name."""
 
+from math import inf
+
 from google.cloud import bigquery
 
 from tailrace.core.errors import Problem
 from tailrace.core.schema import Kind
 from tailrace.destinations.bigquery.layout import Layout, Slot, schema_field, type_of
 from tailrace.destinations.bigquery.names import METADATA_COLUMN, full_name, quoted
-from tailrace.destinations.bigquery.types import DECIMALS, FieldType, can_hold
+from tailrace.destinations.bigquery.types import BIGNUMERIC_DIGITS, DECIMALS, FieldType, can_hold
 
 _AFRESH = "have Tailrace make the table afresh: delete it, or before its first start set table_policy: recreate."
 _REMAKE = f"Choose another table, or {_AFRESH}"
@@ -45,6 +47,8 @@ def problem_with(existing: bigquery.Table, layout: Layout) -> Problem | None:
     found = _kind_mismatch(existing) or _key_mismatch(existing, layout) or _column_mismatch(existing, layout)
     if found := found or _partition_mismatch(existing, layout):
         return Problem(code="destination_table_unfit", message=f"{name} {found[0]}.", fix=found[1])
+    if problem := too_narrow(existing, layout):
+        return problem
     if layout.target.table_policy != "never_alter" or not widened(existing, layout):
         return None
     missing = missing_slots(existing, layout)
@@ -56,6 +60,41 @@ def problem_with(existing: bigquery.Table, layout: Layout) -> Problem | None:
         fix="Add what it lacks, in BigQuery, or else leave that out of the stream.",
         sql=f"ALTER TABLE {quoted(layout.placement)} {additions};" if missing else None,
     )
+
+
+def too_narrow(existing: bigquery.Table, layout: Layout) -> Problem | None:
+    """Datastream copies the source's sizes, which nobody chose as limits. What outgrew them would become NULL."""
+    if layout.target.existing_rows != "take_over":
+        return None
+    present = {name: type_of(field) for name, field in fields_of(existing).items()}
+    narrow = [
+        (slot, theirs)
+        for slot in layout.slots
+        if (theirs := present.get(slot.name.casefold())) and _is_narrower(theirs, slot, layout)
+    ]
+    if not narrow:
+        return None
+    first, theirs = narrow[0]
+    changes = ", ".join(f"ALTER COLUMN `{slot.name}` SET DATA TYPE {slot.type}" for slot, _ in narrow)
+    return Problem(
+        code="destination_column_narrow",
+        message=f"{full_name(layout.placement)} has {first.name} as {theirs}, and the source's can hold more.",
+        fix="Widen it, which BigQuery may refuse for some hours after the last write. Or set that column's type to "
+        f"{theirs}, and have what does not fit become NULL.",
+        sql=f"ALTER TABLE {quoted(layout.placement)} {changes};",
+    )
+
+
+def _is_narrower(theirs: FieldType, slot: Slot, layout: Layout) -> bool:
+    if (column := slot.column) is None or column.output_type or column.mask:
+        return False
+    if theirs.scalar == "STRING" and theirs.sizes:
+        return (layout.source.dialect.longest_text(column) or inf) > theirs.sizes[0]
+    if column.kind is not Kind.DECIMAL or theirs.scalar not in DECIMALS or not theirs.digits:
+        return False
+    # Datastream makes a plain NUMERIC of up to 38 digits, though only 29 fit before the point.
+    whole, part = theirs.digits if theirs.sizes else (BIGNUMERIC_DIGITS, theirs.digits[1])
+    return column.precision is None or column.precision - (column.scale or 0) > whole or (column.scale or 0) > part
 
 
 def _missing_metadata(existing: bigquery.Table, layout: Layout) -> list[tuple[str, FieldType]]:

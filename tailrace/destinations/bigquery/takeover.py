@@ -25,6 +25,12 @@ _CODE = "datastream_still_writing"
 _MARK = "taken_over"
 _FIRST_SECONDS, _WATCHED_SECONDS = 60, 7 * 86_400
 _QUERIES_AT_ONCE = 16
+KEYLESS_TAKEN_OVER = Problem(
+    code="takeover_without_key",
+    message="It has no key, so a backfill would add every row a second time.",
+    fix="Put it in backfill.exclude, or delete Datastream's table first.",
+    severity="warning",
+)
 
 
 class Takeovers:

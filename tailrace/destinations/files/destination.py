@@ -76,6 +76,7 @@ class FilesDestination:
             needs_preparing=False,
             keeps_rows=False,
             stores_sequences=True,
+            is_replayed=True,
             most_dead_letters=target.max_dead_letters if target.on_bad_row == "dead_letter" else 0,
         )
 

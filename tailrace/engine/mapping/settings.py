@@ -21,7 +21,8 @@ def with_settings(table: TableSchema, mapping: TableMapping, destination: Destin
 
     changes = {
         "columns": tuple(map(mapped, table.columns)),
-        "appends": destination.policy(table.name).appends,
+        "appends": (policy := destination.policy(table.name)).appends,
+        "splits_updates": policy.is_replayed and not table.key,
         "filter": mapping.filter and parse_condition(mapping.filter),
         "sequence_column": mapping.sequence_column and mapping.source_name(mapping.sequence_column),
     }

@@ -9,6 +9,7 @@ import pyarrow as pa
 from tailrace.core.batch import LogOrigin
 from tailrace.core.datastream.dialect import FileType, Unified, usual_file_type
 from tailrace.core.schema import Column, Conversion, Kind, TableSchema
+from tailrace.sources.mysql.types import BLOBS, TEXTS
 
 _BY_FAMILY = {
     "year": FileType(Unified.INTEGER),
@@ -40,6 +41,13 @@ class MysqlDialect:
         if column.value_type == "bit" and column.kind is Kind.DECIMAL:
             return "integer"
         return "hex" if column.kind is Kind.BYTES else None
+
+    def longest_text(self, column: Column) -> int | None:
+        if column.labels:
+            return max(map(len, column.labels))
+        declared = re.fullmatch(r"(?:var)?(?:char|binary)\((\d+)\)", column.source_type)
+        length = int(declared[1]) if declared else (TEXTS | BLOBS).get(column.source_type)
+        return length and length * (2 if column.kind is Kind.BYTES else 1)
 
     def file_type(self, column: Column) -> FileType:
         if column.kind is Kind.JSON:

@@ -36,6 +36,7 @@ _UNIFIED = {
 }
 # Any other element is its text.
 _ELEMENTS = (Kind.BOOL, Kind.INT64, Kind.FLOAT64, Kind.DECIMAL, Kind.JSON)
+_UUID_LENGTH = 36
 # A commit's record takes 32 bytes or more, so this many numbers fit before the next. Past 2 PiB of log, none do.
 _SHIFT = 12
 _NUMBERS, _ROOMY_LSNS = 32 << _SHIFT, 1 << 63 - _SHIFT
@@ -62,6 +63,11 @@ class PostgresDialect:
             return "text"
         return _BY_KIND.get(column.kind) or _BY_NAME.get(column.native["base_type"])
 
+    def longest_text(self, column: Column) -> int | None:
+        if column.labels:
+            return max(map(len, column.labels))
+        return _UUID_LENGTH if column.compares_as == "uuid" else _declared_length(column)
+
     def file_type(self, column: Column) -> FileType:
         name = column.native["base_type"]
         if "element" in column.native:
@@ -70,8 +76,8 @@ class PostgresDialect:
                 return FileType(Unified.STRING, is_array=True)
             usual = usual_file_type(Column(name="", kind=kind)).unified
             return FileType(_UNIFIED.get(name.removesuffix("[]"), usual), is_array=True)
-        if length := re.fullmatch(r"character(?: varying)?\((\d+)\)", column.source_type):
-            return FileType(Unified.VARCHAR, (int(length[1]),))
+        if length := _declared_length(column):
+            return FileType(Unified.VARCHAR, (length,))
         usual_type, conversion = usual_file_type(column), self.table_conversion(column)
         unified = _UNIFIED.get(name, usual_type.unified)
         return replace(usual_type, unified=unified, conversion=None if unified is Unified.ZONED_TIME else conversion)
@@ -97,6 +103,11 @@ class PostgresDialect:
             return names | {"tx_id": None, "lsn": ""}
         lsns = origin.fields.get("change_lsn", _commits(origin))
         return names | {"tx_id": origin.fields.get("tx_id"), "lsn": _padded(lsns)}
+
+
+def _declared_length(column: Column) -> int | None:
+    found = re.fullmatch(r"character(?: varying)?\((\d+)\)", column.source_type)
+    return int(found[1]) if found else None
 
 
 def _commits(origin: LogOrigin) -> NDArray[np.uint64]:

@@ -127,7 +127,7 @@ class RowDecoder:
                 batch.completions[name] = rows * np.uint8(Completion.MISSING)
 
     def _key_differs(self, messages: Messages, rows: Tuples, old: Tuples, updates: Indices) -> Mask:
-        differs = np.zeros(len(updates), dtype=np.bool_)
+        differs = np.full(len(updates), self.table.splits_updates)
         for place in self._key_places:
             before = messages.texts(old.states[place], old.starts[place], old.lengths[place])
             after = messages.texts(*(part[place, updates] for part in _parts(rows)))

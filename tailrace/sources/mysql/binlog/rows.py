@@ -100,7 +100,7 @@ class RowDecoder:
                 self.updated.add(name)
 
     def _changes_key(self, images: _Images, updates: Indices) -> Mask:
-        differs = np.zeros(len(updates), np.bool_)
+        differs = np.full(len(updates), self.table.splits_updates)
         for name in self.table.key if len(updates) else ():
             differs |= images.differ(self._layout[name].index, updates)
         return differs
