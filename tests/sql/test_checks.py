@@ -93,9 +93,9 @@ def test_missing_privileges_are_named_with_the_grant_that_mends_them(rig, app, c
             f"REVOKE ALL ON DATABASE {copy.name} FROM {copy.name}; REVOKE TEMP ON DATABASE {copy.name} FROM PUBLIC"
         )
     rig.create()
-    for _ in range(3):
-        if problem := rig.problems().get("destination_privilege"):
-            copy.sql(problem["sql"])
+    # PostgreSQL's schemas are looked at once the connection itself will do.
+    for _ in range(2 if copy.engine == "postgresql" else 1):
+        copy.sql(rig.problems()["destination_privilege"]["sql"])
     assert rig.post("validate")["valid"]
     assert not copy.tables()
     rig.post("start")
@@ -123,6 +123,19 @@ def test_a_mysql_key_that_ignores_case_is_refused_with_the_ddl_that_mends_it(sql
     rig.destination.sql(rig.problems()["destination_table_unfit"]["sql"])
     rig.post("start")
     rig.assert_equal()
+
+
+@slow
+def test_an_array_goes_into_a_users_json_column_only_once_its_type_says_so(sql_rig):
+    rig = sql_rig("postgres")
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, tags int[]); INSERT INTO t VALUES (1, '{}'), (2, '{7}')")
+    rig.destination.make("CREATE TABLE t (id int PRIMARY KEY, tags jsonb)")
+    rig.create()
+    assert "destination_table_unfit" in rig.problems()
+    rig.patch(tables={"public.t": {"columns": {"tags": {"type": "jsonb"}}}})
+    rig.post("start")
+    rig.wait()
+    assert rig.destination.rows("id, tags") == [(1, []), (2, [7])]
 
 
 @slow

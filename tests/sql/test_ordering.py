@@ -172,4 +172,9 @@ def test_a_verification_and_a_sweep_reach_every_page_of_a_large_table(rig, copy)
     rig.assert_equal()
     rig.sql("TRUNCATE t; INSERT INTO t VALUES ('a', 1, 1)")
     rig.assert_equal()
+    # Past so many tombstones, a backfill is merged.
+    rig.sql("INSERT INTO t VALUES ('b', 1, 1)")
+    copy.sql("DELETE FROM t")
+    rig.backfill("t")
+    rig.assert_equal()
     assert copy.tables() == {"t"}

@@ -40,6 +40,7 @@ def test_random_values_of_every_type_reach_a_sql_table_by_both_paths(sql_rig, so
     assert not rig.events(kind="healing")
 
 
+@slow
 def test_postgresql_keeps_its_own_types_where_any_server_has_them(sql_rig):
     rig = sql_rig("postgres")
     kept = ["character varying(7)", "numeric(9,2)", "timestamp(3) with time zone", "integer[]", "inet", "json", "real"]
@@ -61,6 +62,7 @@ def test_what_mysql_cannot_hold_becomes_null_with_its_text_kept_and_counted(sql_
     assert rig.object("t")["unconverted_values"] == 3
 
 
+@slow
 def test_doubles_in_a_json_document_reach_mysql_to_the_last_digit(sql_rig):
     rig, random = sql_rig("mysql"), Random(1)
     numbers = [random.random() * 1000 for _ in range(300)]

@@ -39,11 +39,8 @@ _CONVERSIONS = {
     Kind.DATETIME: MOMENTS,
     Kind.TIMESTAMP: MOMENTS,
 }
-_RELATED = (
-    {Family.INTEGER, Family.DECIMAL, Family.BOOL},
-    MOMENTS,
-    {Family.TEXT, Family.UUID, Family.JSON, Family.INTERVAL, Family.OTHER},
-)
+_RELATED = ({Family.INTEGER, Family.DECIMAL, Family.BOOL}, MOMENTS)
+_SPELT = {Family.TEXT, Family.UUID, Family.JSON, Family.INTERVAL, Family.OTHER}
 
 
 @dataclass(frozen=True)
@@ -93,8 +90,11 @@ class SqlType:
         return all(most is None or (needed is not None and needed <= most) for most, needed in limits)
 
     def is_like(self, other: "SqlType") -> bool:
-        """If not, a value would become another sort of thing, as a number does as text."""
-        return self.family is other.family or any({self.family, other.family} <= each for each in _RELATED)
+        """If not, the other's values would become another sort of thing, as a number does as text."""
+        both = {self.family, other.family}
+        # An empty array's text would pass for a JSON object.
+        is_read_alike = both <= _SPELT and (Family.TEXT in both or self.family is Family.OTHER)
+        return len(both) == 1 or is_read_alike or any(both <= each for each in _RELATED)
 
     def can_take(self, column: Column, *, in_key: bool) -> bool:
         """Some values may not fit. No two keys may become one."""

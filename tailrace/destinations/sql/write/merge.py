@@ -22,7 +22,7 @@ _MOST_TOMBSTONES_READ = 10_000
 
 
 class CrowdedError(Exception):
-    """So many rows have been deleted since these were read that the server had better look for them."""
+    """The table has so many tombstones that the server had better look each key up."""
 
 
 def latest(rows: pa.Table) -> pa.Table:
@@ -43,14 +43,13 @@ def are_reads(rows: pa.Table) -> bool:
 
 
 def insert(session: Session, load: Load, rows: pa.Table, hold: HoldTable) -> None:
-    """Twice as fast as a merge, for a backfill's rows. The table refuses it if it has any of their keys."""
+    """For a backfill's rows, with no stage. The table refuses it if it has any of their keys."""
     dialect = session.dialect
     session.begin(load)
     hold(False)
     buried = session.rows(
         f"SELECT row_key, sequence FROM {dialect.name(load.schema, TOMBSTONES)} "
-        f"WHERE table_id = {dialect.literal(load.table_id)} "
-        f"AND sequence >= {dialect.literal(pc.min(rows['sequence']).as_py())} LIMIT {_MOST_TOMBSTONES_READ}"
+        f"WHERE table_id = {dialect.literal(load.table_id)} LIMIT {_MOST_TOMBSTONES_READ}"
     )
     if len(buried) == _MOST_TOMBSTONES_READ:
         session.rows("ROLLBACK")

@@ -117,6 +117,7 @@ class SqlWriter:
                     send.acknowledgement.set_result(acknowledgement)
             with self._changed:
                 self._busy.remove(name)
+                self._changed.notify()
                 self._sends, self._bytes = self._sends - len(sends), self._bytes - sum(send.size for send in sends)
 
     def _take(self) -> tuple[str, list[_Send]] | None:
