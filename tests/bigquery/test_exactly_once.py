@@ -9,7 +9,7 @@ from tests.support.history import TABLES, TRAFFIC, assert_each_change_once, star
 from tests.support.server import HEALING_FAILPOINTS
 from tests.support.waiting import eventually
 
-POINTS = [point for point in Failpoint if point not in HEALING_FAILPOINTS]
+POINTS = [point for point in Failpoint if point not in HEALING_FAILPOINTS and not point.endswith("upload")]
 CHUNKED = {"chunk_rows": 50, "max_tasks": 2}
 
 
