@@ -143,7 +143,7 @@ def finish(session: Session, chunk: Chunk, done: Tally) -> None:
 def finish_swap(session: Session, chunk: Chunk, old_rows_in: str | None) -> None:
     item = chunk.object
     kept = f" The old rows are kept for seven days, in {old_rows_in}." if old_rows_in else ""
-    events.record(item, EventKind.REBUILT, f"{item.destination_table} is now a view of the new table.{kept}")
+    events.record(item, EventKind.REBUILT, f"{item.destination_table} now has the rebuilt rows.{kept}")
     item.needs_swap = False
     finish(session, chunk, Tally())
 

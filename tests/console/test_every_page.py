@@ -241,7 +241,7 @@ def walk_healing_further(console, inspect, rig):
     console.click("Decline backfill", "Rebuild")
     inspect("object-rebuild", "becomes a view")
     console.click("Rebuild table")
-    inspect("object-rebuilt", "is now a view of the new table", "By admin")
+    inspect("object-rebuilt", "now has the rebuilt rows", "By admin")
     console.click("Backfill again")
     inspect("object-backfill", "Only rows where")
     page.goto(f"{rig.path}/objects/show?name=public.visits")

@@ -113,3 +113,12 @@ def test_an_appended_table_keeps_its_history_through_a_retype_a_drop_and_a_trunc
         ("insert", 2, None, None, "two"),
     ]
     assert rig.verify()["t"]["state"] == "equal"
+
+
+@slow
+def test_an_appended_value_of_the_wrong_size_is_a_dead_letter(sql_rig):
+    rig = sql_rig("postgres")
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, flags varbit)")
+    rig.run(**appending(rig), tables={"public.t": {"columns": {"flags": {"type": "bit(2)"}}}})
+    rig.sql("INSERT INTO t VALUES (1, '10'), (2, '101')")
+    assert (rig.trouble(), rig.destination.rows("id")) == ({"public.t": "dead_letters"}, [(1,)])

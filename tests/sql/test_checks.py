@@ -93,6 +93,7 @@ def test_missing_privileges_are_named_with_the_grant_that_mends_them(rig, app, c
             f"REVOKE ALL ON DATABASE {copy.name} FROM {copy.name}; REVOKE TEMP ON DATABASE {copy.name} FROM PUBLIC"
         )
     rig.create()
+    assert copy.engine == "postgresql" or "TEMPORARY" in rig.problems()["destination_privilege"]["message"]
     # PostgreSQL's schemas are looked at once the connection itself will do.
     for _ in range(2 if copy.engine == "postgresql" else 1):
         copy.sql(rig.problems()["destination_privilege"]["sql"])
@@ -153,3 +154,24 @@ def test_a_preview_shows_a_sql_tables_rows_as_text(rig):
         "é" * 500 + "…",
         "read",
     )
+
+
+@slow
+def test_a_type_that_would_round_or_cut_unseen_is_refused(sql_rig):
+    rig = sql_rig("postgres")
+    pairs = [("numeric[]", "numeric(5,1)[]"), ("timetz", "timetz(0)"), ("interval", "interval day"), ("text", "name")]
+    for number, (ours, theirs) in enumerate([*pairs, ("varchar(2)[]", "varchar(2)[]")]):
+        rig.sql(f"CREATE TABLE t{number} (id int PRIMARY KEY, c {ours})")
+        rig.destination.make(f"CREATE TABLE t{number} (id int PRIMARY KEY, c {theirs})")
+    rig.sql("CREATE TABLE chosen (id int PRIMARY KEY, c text[])")
+    rig.create(tables={"public.chosen": {"columns": {"c": {"type": "varchar(2)[]"}}}})
+    found = {each["object"]: each["code"] for each in rig.post("validate")["problems"] if each["object"]}
+    assert found == {"public.chosen": "target_unfit"} | {f"public.t{n}": "destination_table_unfit" for n in range(4)}
+
+
+@slow
+def test_validation_refuses_more_text_columns_than_innodb_takes(sql_rig):
+    rig = sql_rig("mysql")
+    rig.application().create("t", columns={f"c{n}": "text" for n in range(250)})
+    rig.create()
+    assert "Exclude some columns" in rig.problems()["target_unfit"]["fix"]

@@ -155,3 +155,27 @@ def test_rows_from_before_stop_a_backfill_unless_the_table_is_to_be_recreated(ri
     rig.post("start")
     rig.assert_equal()
     assert copy.types()["n"].startswith("int")
+
+
+@slow
+@pytest.mark.parametrize("perhaps", ["", "perhaps "])
+def test_a_rebuild_asks_before_it_loses_a_users_column_or_trigger(sql_rig, perhaps):
+    rig = sql_rig("mysql")
+    rig.application().create("t", rows=2)
+    if perhaps:
+        rig.destination.sql(f"REVOKE TRIGGER ON `{rig.destination.name}%`.* FROM {rig.destination.name}")
+    rig.run()
+    rig.destination.sql("ALTER TABLE t ADD note text; CREATE TRIGGER audit AFTER INSERT ON t FOR EACH ROW SET @n = 1")
+    rig.sql(RETYPE)
+    assert f"has columns of its own and {perhaps}triggers" in eventually(rig.approvals)["t"]["message"]
+
+
+@slow
+@pytest.mark.parametrize("into", ["mysql", "mariadb"])
+def test_a_mysql_table_that_outgrows_its_row_or_its_key_is_rebuilt(rig):
+    rig.sql("""CREATE TABLE wide (id int PRIMARY KEY, old varchar(10000)); INSERT INTO wide VALUES (1, 'a');
+        CREATE TABLE keyed (a varchar(100), b text, PRIMARY KEY (a, b)); INSERT INTO keyed VALUES ('a', 'b')""")
+    rig.run()
+    rig.sql("ALTER TABLE wide DROP old, ADD new varchar(10000); ALTER TABLE keyed ALTER a TYPE varchar(200)")
+    rig.sql("UPDATE wide SET new = 'b'; INSERT INTO keyed VALUES (repeat('a', 200), 'b')")
+    rig.assert_equal()

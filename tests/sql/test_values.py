@@ -127,3 +127,56 @@ def test_awkward_names_stay_apart_and_stay_names(rig, copy):
     rig.assert_equal()
     assert len(copy.tables()) == 5
     assert {each["state"] for each in rig.verify().values()} == {"equal"}
+
+
+@slow
+def test_a_value_logged_while_its_column_was_wider_is_set_aside_and_not_rounded(sql_rig):
+    rig = sql_rig("postgres")
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY, n numeric(5, 1), word varchar(3), list numeric(5, 1)[])")
+    rig.run(target=rig.target(write_mode="append"))
+    retype = "ALTER TABLE t ALTER n TYPE numeric({0}), ALTER word TYPE varchar({1}), ALTER list TYPE numeric({0})[]"
+    with rig.paused():
+        rig.sql(retype.format("8, 4", 10))
+        rig.sql("INSERT INTO t VALUES (1, 1.2345, 'abcdefgh', '{1.2345}'); DELETE FROM t")
+        rig.sql(retype.format("5, 1", 3))
+    rig.wait()
+    found = rig.destination.sql(
+        "SELECT n, word, list::text, _tailrace_unconverted FROM t WHERE _tailrace_op = 'insert'"
+    )
+    assert found == [(None, None, "{1.2345}", {"n": "1.2345", "word": "abcdefgh"})]
+
+
+@slow
+def test_a_postgresql_table_of_hundreds_of_numbers_takes_changes(sql_rig):
+    rig = sql_rig("postgres")
+    rig.application().create("t", columns={f"c{n}": "float8" for n in range(450)})
+    rig.application().create("narrow", rows=1)
+    rig.run()
+    rig.sql(f"INSERT INTO t SELECT id{', random()' * 450} FROM generate_series(1, 3) id; UPDATE narrow SET n = 5")
+    rig.assert_equal()
+    rig.sql("UPDATE t SET c1 = 0; DELETE FROM t WHERE id = 2")
+    rig.assert_equal()
+
+
+@slow
+@pytest.mark.parametrize("into", ["mysql", "mariadb"])
+def test_mysql_merges_whatever_its_tables_and_columns_are_called(rig):
+    for table in "sd":
+        rig.sql(f'CREATE TABLE {table} (id int PRIMARY KEY, i int, "İ" int, sequence int, row_key int, deleted_at int)')
+        rig.sql(f"INSERT INTO {table} VALUES (1, 1, 2, 3, 4, 5), (2, 1, 2, 3, 4, 5)")
+    rig.run()
+    for table in "sd":
+        rig.sql(f"UPDATE {table} SET id = 3 WHERE id = 1; UPDATE {table} SET i = 0")
+    rig.assert_equal()
+
+
+@slow
+@pytest.mark.parametrize("into", ["mysql", "mariadb"])
+def test_a_row_whose_key_is_a_zero_date_is_updated(sql_rig, into):
+    rig = sql_rig(into, "mysql")
+    rig.sql("CREATE TABLE t (id date PRIMARY KEY, n int)")
+    rig.sql("SET sql_mode = ''; INSERT INTO t VALUES ('0000-00-00', 1)")
+    rig.run()
+    rig.sql("UPDATE t SET n = 2")
+    rig.wait()
+    assert rig.destination.sql("SELECT n FROM t") == [(2,)]

@@ -124,7 +124,7 @@ class MysqlDestination(_SqlDestination):
         with closing(Session(self.server)) as admin:
             admin.execute(f"""
                 CREATE DATABASE {self.name}; CREATE USER {self.name} IDENTIFIED BY '{self.password}';
-                GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, CREATE TEMPORARY TABLES
+                GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, TRIGGER, CREATE TEMPORARY TABLES
                 ON `{self.name}%`.* TO {self.name}""")
         return {"type": "mysql_destination"}
 

@@ -87,8 +87,9 @@ def create(
     name: str,
     source: Annotated[str, Option(help="A connection's name.")],
     destination: Annotated[str, Option(help="A connection's name.")],
-    dataset: Annotated[str | None, Option(help="Where rows go.")] = None,
-    table: Annotated[str | None, Option(help="Each table's name there.", show_default="{schema}_{table}")] = None,
+    dataset: Annotated[str | None, Option(help="Where rows go in BigQuery.")] = None,
+    namespace: Annotated[str | None, Option(help="Where they go in a SQL database: a schema or database.")] = None,
+    table: Annotated[str | None, Option(help="Each table's name there, from {schema} and {table}.")] = None,
     write_mode: Annotated[str | None, Option(help="merge or append.", show_default="merge")] = None,
     include: Include = None,
     exclude: Exclude = None,
@@ -99,7 +100,7 @@ def create(
 ) -> None:
     """Create one."""
     document = fields.given(name=name, source=source, destination=destination, include=include, exclude=exclude)
-    target = fields.given(dataset=dataset, table=table, write_mode=write_mode)
+    target = fields.given(dataset=dataset, namespace=namespace, table=table, write_mode=write_mode)
     document |= {"target": target, "backfill": {"only": backfill_only}}
     document = fields.with_fields(document, sets)
     if dry_run:

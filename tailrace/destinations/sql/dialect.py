@@ -70,6 +70,10 @@ class Dialect(ABC):
     def types_for(self, table: TableSchema, source: str) -> dict[str, SqlType]:
         """What a new table has, by the source's names."""
 
+    def overflow(self, kinds: Sequence[SqlType], key: Sequence[SqlType]) -> str | None:
+        """What a table of such columns would have, if that is more than the server takes."""
+        return None
+
     @abstractmethod
     def own_type(self, name: str, column: Column) -> SqlType:
         """For a column that Tailrace adds."""

@@ -8,7 +8,7 @@ class StatementError(ObjectError):
     """The server refuses a statement, and would again."""
 
     def __init__(self, message: str, code: object) -> None:
-        fix = f"Look up error {code}, and see to the destination table."
+        fix = f"Look up error {code}, and see to the destination table. Then resume the object."
         super().__init__(Problem(code="destination_error", message=message, fix=fix))
 
 

@@ -65,6 +65,10 @@ class Evolution:
         for slot in layout.slots:
             if not slot.is_own and (field := self._field_of(slot.column)) and self._type_of(slot.column) is None:
                 return existing.retyping(described, layout, slot, field)
+        written = {self._fold(slot.name) for slot in layout.slots}
+        if excess := layout.overflow([field for field in described.fields if self._fold(field.name) not in written]):
+            fix = "Drop the columns that are no longer copied, or make some smaller. Then resume the object."
+            return existing.unfit(described, f"would have {excess}", fix)
         return None
 
     def _carry_over(self, column: Column, may_rename: bool) -> bool:

@@ -97,7 +97,9 @@ def shape_problem(described: Description, layout: Layout) -> Problem | None:
 
 def narrow_columns(described: Description, layout: Layout) -> Iterator[Problem]:
     for slot, field in paired(described, layout):
-        if field and not slot.is_own and field.type.family is slot.type.family and not field.type.holds(slot.type):
+        if field is None or slot.is_own or field.type.alters_unseen:
+            continue
+        if field.type.family is slot.type.family and not field.type.holds(slot.type):
             message = f"Column {field.name} is {field.type.text}, where Tailrace would use {slot.type.text}."
             fix = "Widen it, or a value that does not fit becomes NULL, with its text in _tailrace_unconverted."
             yield Problem(code="column_narrower", message=message, fix=fix, severity="warning")

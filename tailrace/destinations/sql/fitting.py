@@ -46,15 +46,13 @@ class Fitter:
         if self._kind is Kind.TIME and values.unconverted is not None:
             # 24:00 is a time in every type that takes times.
             values = Values(as_text(self._kind, values))
-        keeps_special = self.is_native and family in _WITH_SPECIAL_VALUES
-        fitted = self._converted(values)
-        if keeps_special and values.unconverted is not None:
-            special = pc.replace_substring(values.unconverted, "+00", "")
-            return Values(pc.coalesce(fitted, special))
+        fitted, has_special = self._converted(values), False
+        if self.is_native and family in _WITH_SPECIAL_VALUES and values.unconverted is not None:
+            fitted, has_special = pc.coalesce(fitted, pc.replace_substring(values.unconverted, "+00", "")), True
         if tests := [test for test in self._misfits(values.array, fitted) if test is not None]:
             unfit = reduce(pc.or_kleene, tests).fill_null(False)
             fitted = pc.if_else(unfit, None, fitted) if unfit.true_count else fitted
-        if fitted.null_count == values.array.null_count:
+        if fitted.null_count == values.array.null_count and not has_special:
             return Values(fitted, values.unconverted)
         return Values(fitted, pc.if_else(fitted.is_valid(), None, as_text(self._kind, values)))
 
@@ -102,11 +100,23 @@ class Fitter:
     def _misfits(self, array: pa.Array, fitted: pa.Array) -> Iterator[pa.Array | None]:
         kind = self._type
         yield self._dialect.unfit(kind, fitted, is_native=self.is_native)
-        if self.is_native:
-            return
         if kind.family is Family.INTEGER and self._kind is Kind.INT64 and kind.bounds:
             yield pc.or_(pc.less(array, kind.bounds[0]), pc.greater(array, min(kind.bounds[1], 2**63 - 1)))
             return
+        # Even a native value may have been logged while its column was wider.
+        if kind.whole_digits is not None:
+            yield pc.match_substring_regex(fitted, rf"^-?0*[1-9]\d{{{kind.whole_digits}}}")
+        if kind.family in _WITH_FRACTIONS and kind.places is not None:
+            yield pc.match_substring_regex(fitted, rf"\.\d{{{kind.places}}}0*[1-9]")
+        if most := kind.length or kind.most_bytes:
+            lengths = pc.utf8_length(fitted) if kind.length else pc.binary_length(fitted)
+            yield (pc.not_equal if kind.is_padded and not self.is_native else pc.greater)(lengths, most)
+        if not self.is_native:
+            yield from self._strangers(fitted)
+
+    def _strangers(self, fitted: pa.Array) -> Iterator[pa.Array]:
+        """Values that the type has at no size."""
+        kind = self._type
         if spelling := _spelling(kind):
             yield (is_misspelt := pc.invert(pc.match_substring_regex(fitted, f"^{spelling}$")))
             fitted = pc.if_else(is_misspelt, None, fitted)
@@ -116,11 +126,6 @@ class Fitter:
             numbers, unit = numbers.cast(pa.decimal128(38)), 1_000_000 if is_moment else 1
             low, high = (pa.scalar(Decimal(bound * unit), pa.decimal128(38)) for bound in kind.bounds)
             yield pc.or_(pc.less(numbers, low), pc.greater(numbers, high))
-        if kind.family in _WITH_FRACTIONS and kind.places is not None:
-            yield pc.match_substring_regex(fitted, rf"\.\d{{{kind.places}}}0*[1-9]")
-        if most := kind.length or kind.most_bytes:
-            lengths = pc.utf8_length(fitted) if kind.length else pc.binary_length(fitted)
-            yield (pc.not_equal if kind.is_padded else pc.greater)(lengths, most)
         if kind.trims_spaces:
             yield pc.ends_with(fitted, " ")
 
@@ -136,7 +141,7 @@ def canonical(kind: SqlType, values: pa.Array) -> pa.Array:
 
 def _spelling(kind: SqlType) -> str | None:
     if kind.family is Family.DECIMAL and kind.whole_digits is not None:
-        return rf"-?0*\d{{0,{kind.whole_digits}}}(\.\d*)?"
+        return r"-?\d*(\.\d*)?"
     return _SPELLINGS.get(kind.family)
 
 

@@ -1,6 +1,6 @@
 """The columns that Tailrace writes to a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,7 +68,17 @@ class Layout:
                 kind = "a hash" if column.mask == "hash" else column.source_type
                 message = f"{'Key column' if in_key else 'Column'} {column.name} ({kind}) cannot become {wanted.text}."
                 return Problem(code="target_unfit", message=message, fix="A text type holds any value.")
+        if excess := self.overflow():
+            message = f"{names.full_name(self.placement)} would have {excess}, which the destination refuses."
+            return Problem(
+                code="target_unfit", message=message, fix="Exclude some columns, or give them smaller types."
+            )
         return None
+
+    def overflow(self, others: Sequence[Field] = ()) -> str | None:
+        """With other columns that its table has."""
+        kinds = [each.type for each in self.slots] + [each.type for each in others]
+        return self.dialect.overflow(kinds, [slot.type for slot in self.slots if slot.is_key])
 
     def _copied(self) -> Iterator[Slot]:
         placed, settled = self.placement.get("former", {}) | self.placement["columns"], self.placement.get("types", {})

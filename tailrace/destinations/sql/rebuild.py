@@ -10,7 +10,7 @@ from tailrace.core.failpoints import Failpoint, failpoint
 from tailrace.core.schema import Json
 from tailrace.destinations.sql.catalog import Description
 from tailrace.destinations.sql.layout import Layout
-from tailrace.destinations.sql.names import SEQUENCE, full_name
+from tailrace.destinations.sql.names import OWN_PREFIX, SEQUENCE, full_name
 from tailrace.destinations.sql.tables import OLD_ROWS_SECONDS, Tables
 
 _THEN = "Then start this object's backfill."
@@ -20,7 +20,10 @@ def protections(tables: Tables, placement: Json) -> list[str]:
     if (found := tables.named(placement, ())) is None:
         return []
     has_indexes = any(list(columns[-1:]) != [SEQUENCE] for columns in found.described.indexes)
-    return ["indexes"] * has_indexes + tables.session.additions(found.described)
+    fold, renamed = found.described.fold, placement.get("renaming", ())
+    ours = set(map(fold, [*placement["columns"].values(), *placement.get("retired", ()), *renamed]))
+    has_others = any(not (name in ours or name.startswith(OWN_PREFIX)) for name in found.described.by_name())
+    return ["columns of its own"] * has_others + ["indexes"] * has_indexes + tables.session.additions(found.described)
 
 
 def begin(tables: Tables, layout: Layout) -> Json:

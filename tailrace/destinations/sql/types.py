@@ -67,6 +67,8 @@ class SqlType:
     """JSON whose text is not kept."""
     compares_loosely: bool = False
     """Its collation takes some texts that differ for equal."""
+    alters_unseen: bool = False
+    """It rounds or cuts values, and only the server could tell which."""
     unsized: str = ""
     """What text can be cast to with no risk of being cut."""
 
@@ -100,6 +102,8 @@ class SqlType:
         """Some values may not fit. No two keys may become one."""
         kind = column.masked_kind
         if in_key and (self.family in _NOT_IN_KEYS or self.compares_loosely):
+            return False
+        if self.alters_unseen and (column.mask or self.text != column.source_type):
             return False
         if kind in _CONVERSIONS:
             return self.family in {Family.TEXT, *_CONVERSIONS[kind]}

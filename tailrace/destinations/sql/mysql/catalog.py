@@ -1,5 +1,6 @@
 """What MySQL's catalogue says of the destination's tables."""
 
+import re
 import secrets
 from abc import ABC
 from collections import defaultdict
@@ -10,6 +11,7 @@ from tailrace.core.errors import NeedsPersonError, Problem
 from tailrace.destinations.sql.catalog import Description, Field, Marker
 from tailrace.destinations.sql.errors import StatementError
 from tailrace.destinations.sql.mysql.dialect import MysqlDialect
+from tailrace.destinations.sql.mysql.types import NAMING
 from tailrace.destinations.sql.names import OWN_PREFIX, SEQUENCE
 from tailrace.destinations.sql.session import Session
 from tailrace.destinations.sql.types import Family
@@ -37,8 +39,10 @@ _PROBES = {
     "CREATE": "PREPARE probe FROM {creation}",
     "ALTER": "ALTER TABLE {} COMMENT ''",
     "DROP": "DROP TABLE {}",
-    "CREATE TEMPORARY TABLES": "CREATE TEMPORARY TABLE {0} LIKE {0}",
+    "CREATE TEMPORARY TABLES": "CREATE TEMPORARY TABLE {} (n int, n int)",
 }
+# No statement tells of this privilege without making a trigger.
+_TRIGGER_GRANT = re.compile(r"GRANT (?:ALL PRIVILEGES|[A-Z_, ]*\bTRIGGER\b[A-Z_, ]*) ON (?:\*|[`\"](.+)[`\"])\.\* TO ")
 
 
 class MysqlCatalog(Session, ABC):
@@ -80,15 +84,18 @@ class MysqlCatalog(Session, ABC):
         if engine != "InnoDB":
             flaw = f"is of the {engine} engine, where InnoDB's transactions are needed" if engine else "is not a table"
         key, marker = indexes.pop("PRIMARY", []), Marker.parse(comments.get(SEQUENCE))
-        return Description(schema, name, fields, key, list(indexes.values()), marker, flaw, rows or 0, str.casefold)
+        return Description(schema, name, fields, key, list(indexes.values()), marker, flaw, rows or 0, NAMING.fold)
 
     def additions(self, described: Description) -> list[str]:
         parts = self._chosen(described.schema, described.name), *map(self._text, (described.schema, described.name))
-        return [
+        found = [
             what
             for what, rest in _ADDITIONS.items()
             if self.rows(f"SELECT 1 FROM information_schema.{rest.format(*parts)} LIMIT 1")
         ]
+        if "triggers" not in found and not self._sees_triggers(described.schema):
+            found.append("perhaps triggers, which are hidden without the TRIGGER privilege")
+        return found
 
     def dependents(self, described: Description) -> list[str]:
         return [what for (what,) in self.rows(_DEPENDENTS.format(*map(self._text, (described.schema, described.name))))]
@@ -130,9 +137,9 @@ class MysqlCatalog(Session, ABC):
         return Problem(
             code="destination_privilege",
             message=f"The user lacks {', '.join(lacking)} on database {schema}.",
-            fix="Run this in the destination, as an administrator.",
+            fix="Run this in the destination, as an administrator, or set target.namespace to another database.",
             # All of them, since a grant on the database itself hides those that a pattern gave.
-            sql=f"GRANT {', '.join(_PROBES)} ON {self.dialect.name(schema)}.* TO {account};",
+            sql=f"GRANT {', '.join(_PROBES)}, TRIGGER ON {self.dialect.name(schema)}.* TO {account};",
         )
 
     def _denied(self, schema: str) -> Iterator[str]:
@@ -145,6 +152,10 @@ class MysqlCatalog(Session, ABC):
                 continue
             except NeedsPersonError:
                 yield privilege
+
+    def _sees_triggers(self, schema: str) -> bool:
+        patterns = [found[1] or "%" for (grant,) in self.rows("SHOW GRANTS") if (found := _TRIGGER_GRANT.match(grant))]
+        return any(self.value(f"SELECT {self._text(schema)} LIKE {self._text(each)} ESCAPE X'5c'") for each in patterns)
 
     def _folds_tables(self) -> bool:
         return bool(self.value("SELECT @@lower_case_table_names"))

@@ -96,6 +96,9 @@ class MysqlDialect(Dialect):
         }
         return types.within_limits(table, {name: self._known_here(each) for name, each in wanted.items()})
 
+    def overflow(self, kinds: Sequence[SqlType], key: Sequence[SqlType]) -> str | None:
+        return types.overflow(kinds, key)
+
     def own_type(self, name: str, column: Column) -> SqlType:
         if column.kind is Kind.STRING:
             return types.parse_type(_OWN_COLUMNS.get(name, "text"))

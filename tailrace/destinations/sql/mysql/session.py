@@ -126,30 +126,35 @@ class MysqlSession(MysqlCatalog):
     def merge(self, load: Load, *, deletes: bool, upserts: bool) -> None:
         dialect = self.dialect
         table, tombstones, stage = (dialect.name(load.schema, name) for name in (load.name, TOMBSTONES, STAGE))
-        table_id, sequence, key = dialect.literal(load.table_id), f"s.{SEQUENCE}", list(map(dialect.name, load.key))
-        same_key = " AND ".join(f"{table}.{name} = s.{name}" for name in key)
+        table_id, sequence = dialect.literal(load.table_id), f"{stage}.{SEQUENCE}"
+        key, is_delete = list(map(dialect.name, load.key)), f"{stage}.{OP} = 'delete'"
+        # With no aliases, which a table could have as its name.
+        same_key = " AND ".join(f"{table}.{name} = {stage}.{name}" for name in key)
         is_outranked = f"COALESCE({table}.{SEQUENCE}, '') < {sequence}"
         if deletes:
             self.rows(
-                f"INSERT INTO {tombstones} SELECT {table_id}, s.{_ROW_KEY}, {sequence}, {dialect.now} FROM {stage} s "
-                f"WHERE s.{OP} = 'delete' ON DUPLICATE KEY UPDATE "
+                f"INSERT INTO {tombstones} SELECT {table_id}, {_ROW_KEY}, {sequence}, {dialect.now} FROM {stage} "
+                f"WHERE {is_delete} ON DUPLICATE KEY UPDATE "
                 f"{tombstones}.sequence = GREATEST({tombstones}.sequence, {sequence}), "
                 f"{tombstones}.deleted_at = {dialect.now}",
-                f"DELETE {table} FROM {stage} s STRAIGHT_JOIN {table} ON {same_key} "
-                f"WHERE s.{OP} = 'delete' AND {is_outranked}",
+                f"DELETE {table} FROM {stage} STRAIGHT_JOIN {table} ON {same_key} WHERE {is_delete} AND {is_outranked}",
             )
         if upserts:
             # ON DUPLICATE KEY would overwrite whichever row has the same value in any unique index.
-            buried = f"LEFT JOIN {tombstones} d ON d.table_id = {table_id} AND d.row_key = s.{_ROW_KEY}"
-            is_live = f"s.{OP} <> 'delete' AND {sequence} > COALESCE(d.sequence, '')"
+            buried = (
+                f"LEFT JOIN {tombstones} ON {tombstones}.table_id = {table_id} AND {tombstones}.row_key = {_ROW_KEY}"
+            )
+            is_live = f"NOT ({is_delete}) AND {sequence} > COALESCE({tombstones}.sequence, '')"
             names = list(map(dialect.name, load.names))
-            changes = [f"{table}.{name} = s.{name}" for name in names if name not in key]
+            changes = [f"{table}.{name} = {stage}.{name}" for name in names if name not in key]
             changes += [f"{table}.{dialect.name(name)} = NULL" for name in load.emptied]
+            # IS NULL holds for a zero date too.
+            is_new = f"{table}.{key[0]} <=> NULL"
             self.rows(
-                f"UPDATE {stage} s STRAIGHT_JOIN {table} ON {same_key} {buried} SET {', '.join(changes)} "
+                f"UPDATE {stage} STRAIGHT_JOIN {table} ON {same_key} {buried} SET {', '.join(changes)} "
                 f"WHERE {is_live} AND {is_outranked}",
-                f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(f's.{name}' for name in names)} "
-                f"FROM {stage} s LEFT JOIN {table} ON {same_key} {buried} WHERE {is_live} AND {table}.{key[0]} IS NULL",
+                f"INSERT INTO {table} ({', '.join(names)}) SELECT {', '.join(f'{stage}.{name}' for name in names)} "
+                f"FROM {stage} LEFT JOIN {table} ON {same_key} {buried} WHERE {is_live} AND {is_new}",
             )
 
     def _emptying(self, load: Load) -> list[str]:

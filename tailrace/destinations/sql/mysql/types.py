@@ -1,6 +1,7 @@
 """MySQL's names and types, and which type holds each column."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from tailrace.core.schema import Column, Kind, TableSchema
@@ -15,7 +16,7 @@ NAMING = Naming(
     reserved_columns="(?i:db_(row_id|trx_id|roll_ptr)|fts_doc_id)",
     reserved_schemas="(?i:mysql|sys|(information|performance)_schema)",
     # Whether the names of tables have a case depends on the server's file system.
-    fold=str.casefold,
+    fold=lambda name: name.replace("İ", "i").casefold(),
     most_key_columns=15,
 )
 _INTEGERS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
@@ -41,8 +42,9 @@ _OF_MYSQL = {"tinytext": "text", "text": "mediumtext", "mediumtext": "longtext",
 _OF_MYSQL |= dict.fromkeys(("float", "float unsigned"), "float")
 _SIZED = {"char": "varchar", "character": "varchar", "character varying": "varchar", "binary": "varbinary"}
 _UUID_LENGTH, _LABEL_LENGTH = 36, 255
+_MOST_KEY_BYTES, _MOST_ROW_BYTES, _MOST_LONG_COLUMNS = 3072, 65_000, 196
 # InnoDB's limits, less room for Tailrace's own columns.
-_KEY_BYTES, _ROW_BYTES, _PAGE_BYTES = 3072 - 72, 60_000, 7000
+_KEY_BYTES, _ROW_BYTES, _PAGE_BYTES = _MOST_KEY_BYTES - 72, 60_000, 7000
 _FIXED_BYTES, _POINTER_BYTES, _LONGEST_IN_PAGE = 32, 41, 255
 
 
@@ -132,6 +134,16 @@ def within_limits(table: TableSchema, types: dict[str, SqlType]) -> dict[str, Sq
             else:
                 fitted[name] = parse_type("text" if found.family is Family.TEXT else "blob")
     return fitted
+
+
+def overflow(types: Sequence[SqlType], key: Sequence[SqlType]) -> str | None:
+    if sum(_bytes(each) for each in key if each.text.startswith("var")) > _MOST_KEY_BYTES:
+        return f"a key of over {_MOST_KEY_BYTES:,} bytes"
+    if sum(_bytes(each) for each in types if each.text.startswith("var")) > _MOST_ROW_BYTES:
+        return f"rows of over {_MOST_ROW_BYTES:,} bytes"
+    if sum(_bytes(each) >= _POINTER_BYTES or each.family is Family.JSON for each in types) > _MOST_LONG_COLUMNS:
+        return f"over {_MOST_LONG_COLUMNS} columns of text"
+    return None
 
 
 def _bytes(found: SqlType) -> int:

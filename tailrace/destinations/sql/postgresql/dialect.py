@@ -73,7 +73,7 @@ class PostgresDialect(Dialect):
                 return found
         except ValueError:
             pass
-        return SqlType(text, Family.OTHER, unsized=text)
+        return types.unknown_type(text)
 
     def natural_type(self, column: Column, source: str, *, in_key: bool) -> SqlType:
         return types.natural_type(column, source, in_key=in_key)

@@ -1,4 +1,4 @@
-"""Rows go by COPY: into their table, or into a temporary stage of text columns, from which they are merged."""
+"""Rows go by COPY: into their table, or into a temporary stage, from which they are merged."""
 
 import hashlib
 import os
@@ -16,11 +16,13 @@ from tailrace.destinations.sql.names import OP, RECORDS, SEQUENCE, STAGE, TOMBST
 from tailrace.destinations.sql.postgresql.catalog import MARKER_OF, PostgresCatalog
 from tailrace.destinations.sql.postgresql.dialect import PostgresDialect
 from tailrace.destinations.sql.session import Hold, Load
+from tailrace.destinations.sql.types import Family
 from tailrace.network.ends import RETRIED, unavailable
 from tailrace.network.postgresql.connection import Dialer
 from tailrace.network.postgresql.errors import message_of, server_trouble
 
-_STAGE = f"pg_temp.{STAGE}"
+# A text of up to 24 bytes cannot leave its row, so more columns of text may not fit in a page.
+_MOST_TEXT_COLUMNS = 300
 # Bad data, a constraint, an index's or a value's size, a trigger's RAISE.
 _ABOUT_ROWS = ("22", "23", "54", "P0001")
 # After a failover; and a transaction that was idle for too long.
@@ -69,7 +71,8 @@ class PostgresSession(PostgresCatalog):
             self._connection = dialer.dial("tailrace destination")
         self._link = socket.socket(fileno=os.dup(self._connection.fileno()))
         self.dialect, self.identity = PostgresDialect(), dialer.identity
-        self._stage_width, millis = 0, round(timeout_seconds * 1000)
+        self._stages: dict[str, list[str]] = {}
+        millis = round(timeout_seconds * 1000)
         # The stage has no statistics, and any other join would read the whole table for each batch.
         self._begin = (
             f"BEGIN; SET LOCAL statement_timeout = {millis}; SET LOCAL lock_timeout = 0; "
@@ -104,14 +107,13 @@ class PostgresSession(PostgresCatalog):
         self.rows("COMMIT")
 
     def begin(self, load: Load | None = None, *, merges: bool = False) -> None:
-        if load and (width := len(load.fields)) > self._stage_width:
-            # One serves all tables, since each commit empties every such table of its session.
-            columns = ", ".join(f"c{place} text" for place in range(width))
+        if load and self._stages.get(stage := _stage(load), [])[: len(load.fields)] != (kinds := _staged_types(load)):
+            columns = ", ".join(f"c{place} {kind}" for place, kind in enumerate(kinds))
             self.rows(
-                f"DROP TABLE IF EXISTS {_STAGE}",
-                f"CREATE TEMPORARY TABLE {STAGE} (row_key text, {columns}) ON COMMIT DELETE ROWS",
+                f"DROP TABLE IF EXISTS {stage}",
+                f"CREATE TEMPORARY TABLE {stage} (row_key text, {columns}) ON COMMIT DELETE ROWS",
             )
-            self._stage_width = width
+            self._stages[stage] = kinds
         self.rows(self._begin)
 
     def hold(self, schema: str, name: str, table_id: str, *, alone: bool) -> Hold:
@@ -131,7 +133,7 @@ class PostgresSession(PostgresCatalog):
             copy.write(block)
 
     def stage(self, load: Load, block: bytes) -> None:
-        self.load(_STAGE, ["row_key", *_staged_names(load)], block)
+        self.load(_stage(load), ["row_key", *_staged_names(load)], block)
 
     def merge(self, load: Load, *, deletes: bool, upserts: bool) -> None:
         dialect, statements, staged = self.dialect, [], _staged_values(load)
@@ -142,10 +144,10 @@ class PostgresSession(PostgresCatalog):
             same_key = " AND ".join(f"t.{dialect.name(name)} = {staged[name]}" for name in load.key)
             statements += [
                 f"INSERT INTO {tombstones} AS d SELECT {table_id}, s.row_key, {sequence}, {dialect.now} "
-                f"FROM {_STAGE} s WHERE {staged[OP]} = 'delete' ON CONFLICT (table_id, row_key) "
+                f"FROM {_stage(load)} s WHERE {staged[OP]} = 'delete' ON CONFLICT (table_id, row_key) "
                 "DO UPDATE SET sequence = excluded.sequence, deleted_at = excluded.deleted_at "
                 "WHERE d.sequence < excluded.sequence",
-                f"DELETE FROM {table} t USING {_STAGE} s WHERE {staged[OP]} = 'delete' AND {same_key} "
+                f"DELETE FROM {table} t USING {_stage(load)} s WHERE {staged[OP]} = 'delete' AND {same_key} "
                 f"AND {stored} < {sequence}",
             ]
         if upserts:
@@ -154,7 +156,7 @@ class PostgresSession(PostgresCatalog):
             buried = f"SELECT d.sequence FROM {tombstones} d WHERE d.table_id = {table_id} AND d.row_key = s.row_key"
             statements.append(
                 f"INSERT INTO {table} AS t ({dialect.names(load.names)}) OVERRIDING SYSTEM VALUE "
-                f"SELECT {', '.join(staged.values())} FROM {_STAGE} s "
+                f"SELECT {', '.join(staged.values())} FROM {_stage(load)} s "
                 f"WHERE {staged[OP]} <> 'delete' AND {sequence} > coalesce(({buried}), '') "
                 f"ON CONFLICT ({dialect.names(load.key)}) DO UPDATE SET {', '.join(changes)} "
                 f'WHERE {stored} < excluded.{SEQUENCE} COLLATE "C"'
@@ -165,12 +167,27 @@ class PostgresSession(PostgresCatalog):
         """Rows that are rolled back take room until a vacuum, so the stage stands in where it can."""
         table = self.dialect.name(load.schema, load.name)
         rules = _HAS_RULES.format(f"{self.dialect.literal(table)}::regclass", int(bool(load.key)))
-        if has_long_key or self.value(f"SELECT {self.dialect.names(load.names)} FROM {table} LIMIT 0; {rules}"):
+        # The stage's casts leave sizes out, and those of these types have not been checked.
+        has_sizes = any(
+            each.type.family is Family.OTHER and each.type.text != each.type.unsized for each in load.fields
+        )
+        columns = self.dialect.names(load.names)
+        if has_long_key or has_sizes or self.value(f"SELECT {columns} FROM {table} LIMIT 0; {rules}"):
             super().try_out(load, block, has_long_key=has_long_key)
         else:
-            self.load(_STAGE, _staged_names(load), block)
+            self.load(_stage(load), _staged_names(load), block)
             counts = ", ".join(f"count({value})" for value in _staged_values(load).values())
-            self.rows(f"SELECT {counts} FROM {_STAGE} s")
+            self.rows(f"SELECT {counts} FROM {_stage(load)} s")
+
+
+def _stage(load: Load) -> str:
+    """Tables share it, since each commit empties every temporary table of its session."""
+    return f"pg_temp.{STAGE}{'_wide' * (len(load.fields) > _MOST_TEXT_COLUMNS)}"
+
+
+def _staged_types(load: Load) -> list[str]:
+    is_wide = len(load.fields) > _MOST_TEXT_COLUMNS
+    return [field.type.unsized if is_wide else "text" for field in load.fields]
 
 
 def _staged_names(load: Load) -> list[str]:

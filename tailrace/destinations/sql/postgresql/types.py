@@ -62,6 +62,7 @@ _LARGEST_SIZES = {
     "numeric": (1000, 1000),
 }
 _SPELLING = re.compile(r'([a-z0-9_" ]+?) ?(?:\( ?(\d{1,8}) ?(?:, ?(\d{1,4}) ?)?\))?( [a-z ]+?)? ?(\[\])?', re.ASCII)
+_ALTERING = re.compile(r'(interval .+|numeric\(.+|name|"char"|money)(\[\])?')
 _BY_KIND = {
     Kind.BOOL: "boolean",
     Kind.INT64: "bigint",
@@ -101,8 +102,10 @@ def parse_type(text: str) -> SqlType:
     in_brackets = "(" + ",".join(map(str, sizes)) + ")" if sizes else ""
     spelt = f"{head}{in_brackets} {zone}".strip()
     unsized = {"character": "bpchar", "bit": '"bit"'}.get(name, name)
+    # A string of bits that does not fit is refused.
+    may_alter = bool(sizes) and not name.startswith("bit")
     if parts[5]:
-        return SqlType(f"{spelt}[]", Family.OTHER, unsized=f"{unsized}[]")
+        return SqlType(f"{spelt}[]", Family.OTHER, alters_unseen=may_alter, unsized=f"{unsized}[]")
     if name in _INTEGERS:
         return integer(name, _INTEGERS[name])
     family, size = _FAMILIES.get(name, Family.OTHER), sizes[0] if sizes else None
@@ -116,8 +119,13 @@ def parse_type(text: str) -> SqlType:
         is_padded=name == "character",
         is_parsed=name == "jsonb",
         compares_loosely=name == "bpchar",
+        alters_unseen=may_alter and family is Family.OTHER,
         unsized=unsized,
     )
+
+
+def unknown_type(text: str) -> SqlType:
+    return SqlType(text, Family.OTHER, alters_unseen=bool(_ALTERING.fullmatch(text)), unsized=text)
 
 
 def stored_kind(column: Column, source: str) -> Kind:
@@ -147,7 +155,7 @@ def _own_type(column: Column) -> SqlType | None:
     for text in (column.source_type, base):
         try:
             if (found := parse_type(text)).text == text:
-                return found
+                return parse_type(found.unsized) if found.alters_unseen else found
         except ValueError:
             continue
     return parse_type("text[]") if base.endswith("[]") and column.native.get("delimiter") == "," else None
