@@ -5,6 +5,7 @@ In each round all copy the same table, and then read the same backlog. The exit 
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from collections import defaultdict
@@ -40,8 +41,9 @@ class FileStream(TimedStream):
     def _check(self, rows: int) -> None:
         files = [path for path in self._folder.rglob("*") if path.is_file()]
         require_count(sum(map(events_in, files)), rows)
-        for path in files:
-            path.unlink()
+        # Or the next round's backfill would begin with a TRUNCATE event.
+        for table_folder in self._folder.iterdir():
+            shutil.rmtree(table_folder)
 
 
 def events_in(path: Path) -> int:
@@ -124,6 +126,7 @@ def main() -> None:
         for _ in range(options.rounds):
             for key, result in run_round(streams, Subscription(*servers), servers, options.rows).items():
                 results[key].append(result)
+                print(f"  {', '.join(key)}: {result.rate:,.0f} rows/s", file=sys.stderr)
     contests = [(format, "bigquery", target) for format, target in FILE_TARGETS.items()]
     contests.append(("postgresql", "subscription", 0))
     met = [report(case, name, peer, results, target) for case in ("backfill", "log") for name, peer, target in contests]
