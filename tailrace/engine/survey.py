@@ -56,7 +56,7 @@ def not_empty(destination: Destination, placement: Json) -> Problem:
         code="destination_not_empty",
         message=f"{destination.describe(placement)} holds rows from before, and a backfill would leave those "
         "that are gone from the source.",
-        fix="Delete the destination table, choose another, or set target.existing_rows to keep or drop. Then start again.",
+        fix="Delete the destination table, choose another, or set target.existing_rows to keep or drop. Start again.",
     )
 
 
