@@ -1,6 +1,7 @@
 """Times a stream, from its turning `running` until `wait` answers."""
 
 import time
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from benchmarks.peaks import PeakMemory
@@ -19,7 +20,7 @@ class Result:
     megabytes: float
 
 
-class TimedStream:
+class TimedStream(ABC):
     def __init__(self, tailrace: TailraceService, name: str, source: dict, destination: dict, target: dict):
         self._tailrace, self._name, self._target = tailrace, name, target
         self._post("/connections", name=f"{name}-source", **source)
@@ -51,9 +52,9 @@ class TimedStream:
     def _received_early(self) -> int:
         return 0
 
+    @abstractmethod
     def _check(self, rows: int) -> None:
         """Raises unless these have arrived since the clock started."""
-        raise NotImplementedError
 
     def _post(self, path: str, **body: object) -> None:
         response = self._tailrace.http.post(f"/api/v1{path}", json=body or None)

@@ -5,6 +5,8 @@ from random import Random
 
 import pytest
 
+from tests.support.random_tables import copy_by_both_paths
+
 slow = pytest.mark.slow
 DIRECTIONS = [
     ("postgres", "postgres"),
@@ -18,21 +20,7 @@ DIRECTIONS = [
 @pytest.mark.parametrize(("source", "into"), DIRECTIONS)
 def test_random_values_of_every_type_reach_a_sql_table_by_both_paths(sql_rig, source, into, full_size):
     rig = sql_rig(into, source)
-    app, random, types, count = rig.application(), Random(1), rig.values.generators(rig), 1500 if full_size else 60
-    tables = {}
-    for number, first in enumerate(range(0, len(types), 12)):
-        chosen = list(types)[first : first + 12]
-        app.create(f"t{number}", columns={f"c{place}": name for place, name in enumerate(chosen)})
-        tables[f"t{number}"] = [
-            [None if random.random() < 0.1 else types[name](random) for name in chosen] for _ in range(count)
-        ]
-    for table, rows in tables.items():
-        rig.values.insert(rig, table, ([key, *row] for key, row in enumerate(rows)))
-    rig.run(backfill={"chunk_rows": count // 2 + 1})
-    for table, rows in tables.items():
-        rig.values.insert(rig, table, ([key, *row] for key, row in enumerate(rows, count)))
-        for key in random.sample(range(count), 3):
-            app.update(table, key, id=-1 - key)
+    tables = copy_by_both_paths(rig, rig.application(), 1, 1500 if full_size else 60)
     rig.wait()
     assert not [each["reason"] for each in rig.dead_letters()][:3]
     rig.assert_equal()

@@ -1,8 +1,6 @@
 """A change batch as the lines of a load, a column at a time."""
 
 import hashlib
-import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -10,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.core.batch import ChangeBatch, Completion, LogOrigin, Op, Values
+from tailrace.core.batch import ChangeBatch, LogOrigin, Op, Values
 from tailrace.core.destination import Rejection
+from tailrace.core.json_columns import objects_by_row, present, unsent_by_row
 from tailrace.core.sequence import sequences
 from tailrace.destinations.sql import names
 from tailrace.destinations.sql.binding import Binding
@@ -21,7 +20,6 @@ from tailrace.destinations.sql.fitting import canonical
 from tailrace.destinations.sql.types import Family, SqlType
 
 _OP_NAMES = pa.array([op.name.lower() for op in Op])
-_COMPLETIONS = pa.array([None, *(each.name.lower() for each in Completion)])
 _LONGEST_PLAIN_KEY = 90
 _BLOCK_BYTES = 1 << 20
 TEXT = SqlType("text", Family.TEXT)
@@ -58,7 +56,7 @@ def encode(binding: Binding, batch: ChangeBatch, generation: int) -> Encoded:
     rows = pa.table(parts | {"op": batch.ops, "number": np.arange(count)})
     refused = dict(_too_large(binding, lines))
     for name in unconverted.keys() & binding.load.key:
-        for row, text in _present(unconverted[name]):
+        for row, text in present(unconverted[name]):
             reason = f"The destination cannot hold the value {text[:100]} of key column {name}."
             refused[row] = Rejection(row, "key_unfit", reason)
     is_kept = np.isin(np.arange(count), list(refused), invert=True)
@@ -84,9 +82,8 @@ def _own_cells(
 ) -> Iterator[pa.Array | pa.Scalar]:
     """A value that all rows share is spelt once."""
     origin, placed = batch.origin, {each.slot.column.name: each.field.name for each in binding.copied}
-    marks = {placed[name]: _COMPLETIONS.take(found) for name, found in batch.completions.items()}
-    given = {names.OP: _OP_NAMES.take(batch.ops), names.UNCONVERTED: _by_row(unconverted, len(batch))}
-    given[names.UNSENT] = _by_row(marks, len(batch))
+    given = {names.OP: _OP_NAMES.take(batch.ops), names.UNCONVERTED: objects_by_row(unconverted, len(batch))}
+    given[names.UNSENT] = unsent_by_row(batch, placed)
     if isinstance(origin, LogOrigin):
         given |= {names.OWN_PREFIX + name: array for name, array in origin.fields.items()}
         given |= {names.SOURCE_TIMESTAMP: origin.committed_at, names.SEQUENCE: sequence}
@@ -127,17 +124,3 @@ def _too_large(binding: Binding, lines: pa.Array) -> Iterator[tuple[int, Rejecti
     for row in np.flatnonzero(sizes > most).tolist():
         reason = f"The row takes {sizes[row]:,} bytes in a statement, and the destination takes {most:,}."
         yield row, Rejection(row, "row_too_large", reason)
-
-
-def _present(texts: pa.Array) -> Iterator[tuple[int, str]]:
-    return zip(np.flatnonzero(np.asarray(texts.is_valid())).tolist(), texts.drop_null().to_pylist(), strict=True)
-
-
-def _by_row(columns: Mapping[str, pa.Array], count: int) -> pa.Array | None:
-    """For each row, a JSON object of the texts that it has."""
-    found: dict[int, dict[str, str]] = defaultdict(dict)
-    for name, texts in columns.items():
-        for row, text in _present(texts):
-            found[row][name] = text
-    documents = (json.dumps(found[row], ensure_ascii=False) if row in found else None for row in range(count))
-    return pa.array(documents, pa.string()) if found else None
