@@ -6,7 +6,7 @@ from contextlib import closing
 
 from pydantic import BaseModel
 
-from tailrace.core.errors import TailraceError
+from tailrace.core.errors import GapError, TailraceError
 from tailrace.core.identity import StreamIdentity
 from tailrace.core.position import Position
 from tailrace.core.recovery import RecoverOptions, RecoveryChoices
@@ -92,14 +92,26 @@ def _preview(control: Control, arguments: Json) -> Sealed:
 
 def _recovery_choices(control: Control, arguments: Json) -> RecoveryChoices:
     pipeline = Pipeline(control, arguments["stream_id"])
-    with control.database.read() as session:
-        stream = pipeline.stream(session)
-        assert stream.checkpoint is not None
-        checkpoint, gap = Position.model_validate(stream.checkpoint.position), recoveries.known_gap(stream)
+    options = RecoverOptions.model_validate(given) if (given := arguments.get("options")) else None
+
+    def stored() -> tuple[Position, GapError | None]:
+        with control.database.read() as session:
+            stream = pipeline.stream(session)
+            assert stream.checkpoint is not None
+            return Position.model_validate(stream.checkpoint.position), recoveries.known_gap(stream)
+
     with pipeline.open_source() as source:
-        if options := arguments.get("options"):
-            source.check_recovery(checkpoint, gap, RecoverOptions.model_validate(options))
-        return source.recovery_choices(checkpoint, gap)
+        asked, gap = stored()
+        choices = source.recovery_choices(asked, gap)
+        checkpoint, gap = stored()
+        if checkpoint != asked and gap is None and choices.gap:
+            # The stream's own reader has gone on meanwhile, and let the source discard what it had passed.
+            text = checkpoint.text
+            unbroken = {"gap": None, "checkpoint": text, "holds_checkpoint": True, "next_available": text}
+            choices = choices.model_copy(update=unbroken)
+        if options and not (options.start == "checkpoint" and choices.holds_checkpoint):
+            source.check_recovery(checkpoint, gap, options)
+        return choices
 
 
 class Staleness(BaseModel):

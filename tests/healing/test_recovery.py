@@ -1,5 +1,8 @@
 """No gap in the log passes in silence, and `recover` ends equal to the source."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
 import pytest
 
 from tests.support.replicas import Standby, copied, upgraded
@@ -324,4 +327,32 @@ def test_a_users_publication_and_slot_are_theirs_to_make_again_in_that_order(rig
         assert fix in rig.tailrace.refusal("POST", choices, {"position": position})["fix"]
     rig.recover()
     rig.sql("UPDATE t SET n = 0")
+    rig.assert_equal()
+
+
+def test_a_stream_that_reads_on_while_its_choices_are_listed_has_no_gap(rig):
+    rig.sql(TABLE)
+    rig.run()
+    done, choices = Event(), f"{rig.path}/recovery-choices"
+
+    def write():
+        while not done.is_set():
+            rig.sql("UPDATE t SET n = n + 1")
+
+    with ThreadPoolExecutor(1) as pool:
+        writer, passed = pool.submit(write), set()
+
+        def has_passed_several_checkpoints():
+            for options in (None, {"start": "checkpoint"}):
+                found = rig.tailrace.call("POST", choices, options)
+                assert (found["gap"], found["holds_checkpoint"]) == (None, True)
+                assert found["next_available"] == found["checkpoint"]
+                passed.add(found["checkpoint"])
+            return len(passed) >= 10
+
+        try:
+            eventually(has_passed_several_checkpoints)
+        finally:
+            done.set()
+        writer.result()
     rig.assert_equal()
