@@ -121,6 +121,8 @@ def _whole_size(given: object) -> object:
 
 Storable = AfterValidator(_storable)
 WholeSize = BeforeValidator(_whole_size)
+# Pydantic would count a secret's characters as "items".
+KEY_LENGTH = in_words("text of 16 characters or more; `openssl rand -hex 32` makes a good key")
 Name = Annotated[
     str,
     Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$"),

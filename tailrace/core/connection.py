@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from tailrace.core.config import Config, Name, Secret
+from tailrace.core.config import KEY_LENGTH, Config, Name, Secret
 from tailrace.core.forms import Option, Section
 from tailrace.core.schema import Json
 
@@ -37,6 +37,6 @@ class ConnectionConfig(Config):
 class DestinationConfig(ConnectionConfig):
     """A subclass adds `defaults`, for the `target` of streams."""
 
-    mask_key: Annotated[Secret, Field(min_length=16)] | None = Field(
+    mask_key: Annotated[Secret, Field(min_length=16), KEY_LENGTH] | None = Field(
         None, description="The key of hash masks: 16 characters or more, and random. Keep a copy."
     )

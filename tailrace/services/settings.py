@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from tailrace.core.config import Name, Port
+from tailrace.core.config import KEY_LENGTH, Name, Port
 from tailrace.core.connection import DEFAULT_POOL
 from tailrace.models.database import Database, PostgresDatabase, SqliteDatabase
 from tailrace.models.leases import Queue
@@ -52,7 +52,7 @@ def _rest_and_grpc(addresses: list[str]) -> list[str]:
 
 
 Commas = Annotated[list[Item], NoDecode, BeforeValidator(_split)]
-Key = Annotated[SecretStr, Field(min_length=16)]
+Key = Annotated[SecretStr, Field(min_length=16), KEY_LENGTH]
 WellFormed = AfterValidator(lambda url: _parsed(url) and url)
 WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")]
 

@@ -168,7 +168,10 @@ def test_a_mistake_in_the_only_tables_settings_is_the_only_error(rig):
 
 @pytest.mark.parametrize(
     ("fields", "cause"),
-    [({"universe_domain": "example.test"}, "only one of emulator and universe_domain"), ({"mask_key": "short"}, "16")],
+    [
+        ({"universe_domain": "example.test"}, "only one of emulator and universe_domain"),
+        ({"mask_key": "short"}, "16 characters or more"),
+    ],
 )
 def test_a_connection_that_cannot_work_is_refused(tailrace, fields, cause):
     emulator = {"rest": "127.0.0.1:1", "grpc": "127.0.0.1:1"}
