@@ -28,6 +28,7 @@ def test_every_problem_comes_at_once_with_sql_that_fixes_it(new_rig, own_postgre
         "table_not_readable": ("warning", False),
         "wal_retention_unlimited": ("warning", False),
     }
+    assert "= '50GB'" in problems["wal_retention_unlimited"]["sql"]
     assert rig.tailrace.refusal("POST", f"{rig.path}/start")["code"] == "validation_failed"
     assert rig.stream()["state"] == "not_started"
 
@@ -54,6 +55,7 @@ def test_a_managed_service_gets_its_flag_instead_of_sql(new_rig, own_postgres):
         found = {p["code"]: p for p in rig.tailrace.call("POST", f"{rig.source_path}/test")["problems"]}
         level, limit = found["wal_level"], found["wal_retention_unlimited"]
         assert level["fix"].startswith(f"On {service}, set {flag}")
+        assert "51200 (megabytes)" in limit["fix"]
         assert (level["sql"], level["restarts_server"], limit["sql"], limit["restarts_server"]) == (
             None,
             True,

@@ -60,8 +60,10 @@ class ServerChecks:
             yield hosting.setting("wal_level", message, "wal_level", "logical", restarts=True)
         if facts.wal_limit == "-1":
             message = "max_slot_wal_keep_size is unlimited, so a stream that stops can fill the server's disk."
+            # A service's flags take a bare number.
+            limit = "51200 (megabytes)" if hosting.name else "50GB"
             yield hosting.setting(
-                "wal_retention_unlimited", message, "max_slot_wal_keep_size", "51200", restarts=False
+                "wal_retention_unlimited", message, "max_slot_wal_keep_size", limit, restarts=False
             ).as_warning()
         if facts.idle_limit:
             message = f"idle_replication_slot_timeout is {facts.idle_limit}, so a longer pause means a new backfill."
