@@ -88,6 +88,13 @@ def test_an_error_is_judged_by_its_reason_and_not_by_the_names_in_it(status, rea
         assert code_of(_error_result_to_exception(details[0])) == code
 
 
+def test_a_refusal_has_bigquerys_words_on_one_line_without_the_request(clients):
+    with pytest.raises(TailraceError) as raised, classified():
+        clients.rest.query("SELECT 1; SELECT 2", job_id=(job := secrets.token_hex(8)), job_retry=None).result()
+    said = "The local BigQuery does not implement multi-statement queries"
+    assert raised.value.problem.message == f"BigQuery: {said} (job {job})"
+
+
 def test_a_failed_job_is_not_retried_merely_because_the_client_does_not_know_its_reason():
     assert code_of(_error_result_to_exception({"reason": "timeout", "message": "The job timed out."})) == REFUSED
 

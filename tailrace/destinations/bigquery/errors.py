@@ -35,6 +35,7 @@ _WRITE_PATH_LAG = re.compile(
     r"SCHEMA_MISMATCH_EXTRA_FIELDS|more fields than|extra (proto )?fields|missing in the proto message|re-created", re.I
 )
 FINALIZED = re.compile(r"\s(been|already|is) finalized\b|\(STREAM_FINALIZED\)")
+_JOB_ID = re.compile(r"^Job ID: (\S+)$", re.M)
 _GRANT = "Give the identity BigQuery Data Editor on the project or dataset, and BigQuery Job User on the project."
 _GRANT_KEY = "Give BigQuery's encryption service account Cloud KMS CryptoKey Encrypter/Decrypter on the table's key."
 _STATUS_CODES = {code.value[0]: code for code in StatusCode}
@@ -127,13 +128,23 @@ def classified() -> Iterator[None]:
         raise unavailable(getattr(error.cause, "message", _out_of_reach(error.cause))) from None
     except exceptions.GoogleAPICallError as error:
         if is_busy(error) or _reasons(error) & _PASSING_REASONS:
-            raise unavailable(error.message) from None
+            raise unavailable(_words_of(error)) from None
         is_denial = isinstance(error, exceptions.Forbidden | exceptions.Unauthorized)
-        raise (_denied if is_denial and not _reasons(error) & _NOT_ABOUT_ROLES else _refused)(error.message) from None
+        kind = _denied if is_denial and not _reasons(error) & _NOT_ABOUT_ROLES else _refused
+        raise kind(_words_of(error)) from None
     except (GoogleAuthError, OSError) as error:
         if isinstance(error, RefreshError) and not error.retryable:
             raise credentials_refused() from None
         raise unavailable(_out_of_reach(error)) from None
+
+
+def _words_of(error: exceptions.GoogleAPICallError) -> str:
+    """Without the request that the client puts around them, unless the answer is not BigQuery's own."""
+    said = [detail["message"] for detail in error.errors if isinstance(detail, dict) and detail.get("message")]
+    if not said:
+        return str(error.message)
+    job = _JOB_ID.search(error.message)
+    return "; ".join(dict.fromkeys(said)) + (f" (job {job[1]})" if job else "")
 
 
 def _out_of_reach(error: object) -> str:
