@@ -56,6 +56,9 @@ def error_response(
 
 def _as_typed(error: Mapping[str, Any], body: Any) -> Mapping[str, Any]:
     """Names the field as the user wrote it: `port`, not `body.postgresql.port`."""
+    if error["loc"][0] == "query":
+        # Not `state.0`, for a parameter that can be repeated.
+        return {**error, "loc": error["loc"][1:2]}
     location = []
     for part in error["loc"][1:]:
         if isinstance(body, dict) and part not in body and part == body.get("type"):

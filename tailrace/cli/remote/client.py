@@ -64,9 +64,20 @@ class Client:
             if response.is_success:
                 return response.json()
             if response.headers.get("content-type") == "application/problem+json":
-                raise CommandError(response.json())
+                raise CommandError(self._for_a_terminal(response.json()))
         message = f"{self.url} answered {response.status_code}, and not as Tailrace does."
         raise local_error("server_unreachable", message, "Check the URL, and any proxy before it.", Exit.UNAVAILABLE)
+
+    def _for_a_terminal(self, error: dict[str, Any]) -> dict[str, Any]:
+        """The server's own advice is about HTTP headers."""
+        if error.get("code") != "unauthorized":
+            return error
+        if "Authorization" in self.http.headers:
+            detail = f"{self.url} does not accept the token: it is wrong, revoked, expired or another server's."
+        else:
+            detail = f"You are not signed in to {self.url}."
+        fix = f"Run `tailrace login {self.url}`, set TAILRACE_TOKEN, or go to the folder where `tailrace serve` runs."
+        return error | {"detail": detail, "fix": fix}
 
     def get(self, route: str, **parameters: Any) -> Any:
         return self.call("GET", route, **parameters)
