@@ -9,19 +9,22 @@ from tailrace.cli.failure import fail, failing_plainly
 from tailrace.cli.sandbox_extra import require_sandbox
 
 _USUAL_PORT = 8080
-Orders = Annotated[int, typer.Option(min=1, max=10_000_000, help="Orders that the shop starts with.")]
+Orders = Annotated[int, typer.Option(min=1, max=10_000_000, metavar="N", help="Orders that the shop starts with.")]
 
 
 def demo(
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Port of the API.", show_default="8080, or else any free one")
+        int | None,
+        typer.Option(
+            min=1, max=65535, help="Port of the console and the API.", show_default="8080, or else any free one"
+        ),
     ] = None,
     orders: Orders = 200_000,
     seconds: Annotated[
         float | None, typer.Option(min=0, help="Stop this long after the backfill.", show_default="at Ctrl-C")
     ] = None,
     source: Annotated[
-        Literal["postgresql", "mysql", "mariadb"], typer.Option(help="The shop's server.")
+        Literal["postgresql", "mysql", "mariadb"], typer.Option(help="The shop's server: postgresql, mysql or mariadb.")
     ] = "postgresql",
 ) -> None:
     """Replicate a generated shop into the local BigQuery, all on this machine."""

@@ -7,6 +7,7 @@ import typer
 
 from tailrace.cli import maintenance, serve
 from tailrace.cli.demo import demo, demo_shop
+from tailrace.cli.help import Command, Commands
 from tailrace.cli.importing.command import import_datastream
 from tailrace.cli.local_bigquery import local_bigquery
 from tailrace.cli.remote import (
@@ -29,6 +30,9 @@ from tailrace.cli.remote.selftest import selftest
 
 app = typer.Typer(
     help="Replicate databases into BigQuery, files and SQL databases.",
+    cls=Commands,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -59,7 +63,7 @@ def _add(panel: str, *commands: Callable[..., None] | typer.Typer) -> None:
         if isinstance(command, typer.Typer):
             app.add_typer(command, rich_help_panel=panel)
         else:
-            app.command(rich_help_panel=panel)(command)
+            app.command(cls=Command, rich_help_panel=panel)(command)
 
 
 _add("Replicate", over_api(manifest.apply), over_api(manifest.export), over_api(waiting.wait), over_api(selftest))
@@ -72,4 +76,4 @@ _add("Run a server", serve.serve, serve.api, serve.worker, serve.scheduler, serv
 _add("Run a server", maintenance.migrate, maintenance.backup, maintenance.rotate_key)
 _add("Try it out", demo, local_bigquery)
 # For Docker Compose's demo.
-app.command(hidden=True)(demo_shop)
+app.command(cls=Command, hidden=True)(demo_shop)

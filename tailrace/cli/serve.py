@@ -58,7 +58,7 @@ def worker(
     host: Host = None,
     log_format: LogFormat = None,
 ) -> None:
-    """Run one of a cluster's workers, which read sources and write destinations."""
+    """Run a cluster's worker, which reads sources and writes destinations."""
     settings = _cluster_settings(locals())
     with loading():
         from tailrace.workers import processes
@@ -68,7 +68,7 @@ def worker(
 
 
 def scheduler(health_port: HealthPort = None, host: Host = None, log_format: LogFormat = None) -> None:
-    """Run one of a cluster's schedulers, which hand out work and send alerts."""
+    """Run a cluster's scheduler, which hands out work and sends alerts."""
     settings = _cluster_settings(locals())
     with loading():
         from tailrace.workers import processes

@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from tailrace.services.settings import Settings
 
 DataDir = Annotated[Path | None, Option(help="Folder that keeps all state.", show_default="tailrace-data")]
-Port = Annotated[int | None, Option(show_default="8080")]
+Port = Annotated[int | None, Option(help="Port of the console and the API.", show_default="8080")]
 Host = Annotated[str | None, Option(help="Address to listen on.", show_default="127.0.0.1")]
 HealthPort = Annotated[int | None, Option(help="Port of /healthz and /readyz.", show_default="none")]
-MaxStreams = Annotated[int | None, Option(help="Streams that this worker runs at once.", show_default="32")]
-MaxBackfillTasks = Annotated[int | None, Option(help="Chunks that this worker reads at once.", show_default="8")]
-Pools = Annotated[list[str] | None, Option("--pool", help="A pool to work for; repeat it.", show_default="default")]
+MaxStreams = Annotated[
+    int | None, Option(metavar="N", help="Streams that this worker runs at once.", show_default="32")
+]
+MaxBackfillTasks = Annotated[
+    int | None, Option(metavar="N", help="Chunks that this worker reads at once.", show_default="8")
+]
+Pools = Annotated[list[str] | None, Option("--pool", help="A pool to work for.", show_default="default")]
 LogFormat = Annotated[str | None, Option(help="text or json.", show_default="text")]
 
 _FLAG_NAMES = {"worker_pools": "pool"}

@@ -116,3 +116,26 @@ def test_the_token_in_the_data_folder_is_found_and_an_absent_server_is_named(own
     server.stop()
     result = run_tailrace("--url", server.url, "alerts", "list", "--json", **local)
     assert (result.returncode, result.json()["code"]) == (3, "server_unreachable")
+
+
+def test_a_refused_start_says_how_to_go_on_and_no_cost_is_given_for_unknown_sizes(rig, cli):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY) WITH (autovacuum_enabled = false)")
+    name = rig.name
+    ends = ("--source", f"{name}-source", "--destination", f"{name}-destination", "--dataset", name)
+    assert "$" not in cli("streams", "create", name, *ends, "--dry-run").stdout
+    rig.sql("CREATE TABLE sized AS SELECT generate_series(1, 99) id; ALTER TABLE sized ADD PRIMARY KEY (id)")
+    rig.sql("ANALYZE sized")
+    assert "leaves out 1 table of unknown size" in cli("streams", "create", name, *ends, "--dry-run").stdout
+
+    refused = cli("streams", "create", name, *ends, "--include", "absent.*", "--start", exits=6)
+    assert refused.stderr.endswith(f"has not started. Once the errors are fixed: tailrace streams start {name}\n")
+    assert cli("streams", "start", name, "--no-backfill", exits=6).stderr.endswith(f"{name} --no-backfill\n")
+    assert cli("streams", "start", name, "--json", exits=6).json()["code"] == "validation_failed"
+
+
+def test_refusals_speak_of_commands_and_not_of_http(cli):
+    assert "You are not signed in" in cli("whoami", exits=4, TAILRACE_TOKEN=None).stderr
+    wrong = cli("whoami", exits=4, TAILRACE_TOKEN="wrong").stderr
+    assert "does not accept the token" in wrong
+    assert "Bearer" not in wrong
+    assert cli("streams", "list", "--state", "busy", exits=2).stderr.startswith("state: Input should be")

@@ -12,9 +12,14 @@ from tailrace.cli.settings import settings_from
 def import_datastream(
     files: Annotated[
         list[str],
-        Argument(help="What gcloud prints for streams and their profiles, as JSON or YAML; - for standard input."),
+        Argument(
+            metavar="FILE",
+            help="What gcloud prints for streams and their profiles, as JSON or YAML; - for standard input.",
+        ),
     ],
-    output: Annotated[Path | None, Option("--output", "-o", help="In place of standard output.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write here, in place of standard output.")
+    ] = None,
     cut_over: Annotated[
         bool, Option("--cut-over", help="Write to Datastream's own tables and paths, and not to shadows of them.")
     ] = False,

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from tailrace.cli.remote import fields
 from tailrace.cli.remote.client import path
@@ -13,10 +13,13 @@ from tailrace.core.roles import Role
 users = Group("users", "Who can sign in.")
 tokens = Group("tokens", "API tokens, for scripts.")
 
+User = Annotated[str, Argument(metavar="USER", help="The name that they sign in with.")]
+_ROLES = "viewer (reads), operator (also runs streams) or admin (also manages users)."
+
 
 @users.verb("list")
 def list_users(remote: Remote, search: Search = None) -> None:
-    """List them."""
+    """List the users, with their roles."""
     columns = {
         "Name": lambda each: each["name"],
         "Role": lambda each: each["role"],
@@ -27,8 +30,10 @@ def list_users(remote: Remote, search: Search = None) -> None:
 
 
 @users.verb("create")
-def create_user(remote: Remote, name: str, role: Role = Role.VIEWER) -> None:
-    """Create one. The password is asked for, or read from standard input."""
+def create_user(
+    remote: Remote, name: User, role: Annotated[Role, Option(help=_ROLES, show_default="viewer")] = Role.VIEWER
+) -> None:
+    """Create a user. The password is asked for, or read from standard input."""
     body = {"name": name, "role": role, "password": remote.secret("Password", is_new=True)}
     remote.done(remote.api.call("POST", "/users", body), f"Created user {name} ({role}).")
 
@@ -36,34 +41,36 @@ def create_user(remote: Remote, name: str, role: Role = Role.VIEWER) -> None:
 @users.verb("update")
 def update_user(
     remote: Remote,
-    name: str,
-    role: Role | None = None,
-    disabled: Annotated[bool | None, Option("--disable/--enable", show_default=False)] = None,
-    ask_password: Annotated[bool, Option("--ask-password", help="Set a new one.")] = False,
+    name: User,
+    role: Annotated[Role | None, Option(help=_ROLES)] = None,
+    disabled: Annotated[
+        bool | None, Option("--disable/--enable", help="Shut them and their tokens out, or let them back in.")
+    ] = None,
+    ask_password: Annotated[bool, Option("--ask-password", help="Set a new password, which is asked for.")] = False,
 ) -> None:
-    """Change one's role or password, or shut them out."""
+    """Change a user's role or password, or shut them out."""
     password = remote.secret("Password", is_new=True) if ask_password else None
     changes = fields.given(role=role, disabled=disabled, password=password)
     remote.done(remote.api.call("PATCH", path("users", name), changes), f"Updated user {name}.")
 
 
 @users.verb("link")
-def link(remote: Remote, name: str) -> None:
-    """Print a link that signs a browser in as them, once, within a day."""
+def link(remote: Remote, name: User) -> None:
+    """Print a link that signs a browser in as a user, once, within a day."""
     issued = remote.api.call("POST", path("users", name, "sign-in-link"))
     remote.done(issued, issued["url"])
 
 
 @users.verb("delete")
-def delete_user(remote: Remote, name: str, yes: Yes = False) -> None:
-    """Delete one, with their tokens."""
+def delete_user(remote: Remote, name: User, yes: Yes = False) -> None:
+    """Delete a user, with their tokens."""
     question = f"Delete user {name}, and revoke their tokens?"
     remote.delete(path("users", name), question, f"Deleted user {name}.", yes=yes)
 
 
 @tokens.verb("list")
 def list_tokens(remote: Remote, search: Search = None) -> None:
-    """List yours, or as an admin everyone's."""
+    """List your tokens, or as an admin everyone's."""
     columns = {
         "Id": lambda each: each["id"],
         "Name": lambda each: each["name"],
@@ -78,27 +85,31 @@ def list_tokens(remote: Remote, search: Search = None) -> None:
 @tokens.verb("create")
 def create_token(
     remote: Remote,
-    name: str,
-    role: Annotated[Role | None, Option(show_default="your own")] = None,
-    expires_in_days: Annotated[float | None, Option(show_default="never")] = None,
+    name: Annotated[str, Argument(help="What it is for, such as prometheus.")],
+    role: Annotated[
+        Role | None, Option(help="viewer, operator or admin, up to your own.", show_default="your own")
+    ] = None,
+    expires_in_days: Annotated[float | None, Option(help="When it stops working.", show_default="never")] = None,
 ) -> None:
-    """Print a new one. It cannot be shown again."""
+    """Create a token, and print it. It cannot be shown again."""
     token = remote.api.call("POST", "/tokens", fields.given(name=name, role=role, expires_in_days=expires_in_days))
     remote.done(token, token["token"])
 
 
 @tokens.verb("revoke")
-def revoke_token(remote: Remote, id: str) -> None:
-    """End one at once."""
+def revoke_token(remote: Remote, id: Annotated[str, Argument(help="As `tailrace tokens list` shows it.")]) -> None:
+    """Revoke a token, which stops working at once."""
     remote.api.call("DELETE", path("tokens", id))
     remote.done({"deleted": True}, f"Revoked token {id}.")
 
 
 def audit(
     remote: Remote,
-    actor: Annotated[str | None, Option(help="A user's name.")] = None,
-    action: Annotated[str | None, Option(help="Such as delete_stream.")] = None,
-    since: Annotated[str | None, Option(help="A date or a time, in UTC unless it says otherwise.")] = None,
+    actor: Annotated[str | None, Option(metavar="USER", help="Only what this user did.")] = None,
+    action: Annotated[str | None, Option(help="Only this action, such as delete_stream.")] = None,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="A date or a time, in UTC unless it says otherwise.")
+    ] = None,
     limit: Limit = 50,
 ) -> None:
     """Show who did what."""

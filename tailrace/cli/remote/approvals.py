@@ -5,22 +5,22 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Group, Remote, Yes
+from tailrace.cli.remote.command import Group, OfStream, Remote, Yes
 from tailrace.cli.remote.output import Json, moment, number, size, state
 from tailrace.core.phrases import counted
 
 app = Group("approvals", "Work that would destroy or spend much, and waits for a person.")
 
-Id = Annotated[int, Argument(help="As `list` shows it.")]
+Id = Annotated[int, Argument(help="As `tailrace approvals list` shows it.")]
 
 
 @app.verb("list")
 def list_approvals(
     remote: Remote,
-    stream: Annotated[str | None, Option(help="Only this stream's.")] = None,
+    stream: OfStream = None,
     everything: Annotated[bool, Option("--all", help="Also those that are decided or withdrawn.")] = False,
 ) -> None:
-    """List those that are pending, the latest first."""
+    """List the approvals that are pending, the latest first."""
     columns = {
         "Id": lambda each: each["id"],
         "Stream": lambda each: each["stream"],
@@ -39,7 +39,7 @@ def list_approvals(
 
 @app.verb("show")
 def show(remote: Remote, id: Id) -> None:
-    """Show what one is for, with its size."""
+    """Show the work that an approval is for, with its size."""
     remote.details(remote.api.get(path("approvals", str(id))))
 
 

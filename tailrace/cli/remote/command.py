@@ -9,18 +9,28 @@ from typing import Annotated, Any
 import typer
 
 from tailrace.cli.failure import Exit
+from tailrace.cli.help import Command, Commands
 from tailrace.cli.remote import credentials
 from tailrace.cli.remote.client import Client
 from tailrace.cli.remote.errors import CommandError, local_error
 from tailrace.cli.remote.output import Json, Output, plain
 
-Url = Annotated[str | None, typer.Option("--url", help="The server.", show_default="TAILRACE_URL, or the last login")]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", help="The server.", show_default="TAILRACE_URL, the last login, or http://127.0.0.1:8080"),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-Search = Annotated[str | None, typer.Option(help="Part of the name.")]
-Sort = Annotated[str | None, typer.Option(help="A field; a leading - reverses the order.")]
-OfObject = Annotated[str | None, typer.Option("--object", help="Only this table's.")]
-Limit = Annotated[int, typer.Option(min=1, help="How many, from the latest.")]
+Search = Annotated[str | None, typer.Option(metavar="TEXT", help="Only those with this in their name.")]
+Sort = Annotated[
+    str | None, typer.Option(metavar="FIELD", help="The field to sort by; a leading - reverses the order.")
+]
+OfObject = Annotated[
+    str | None, typer.Option("--object", metavar="TABLE", help="Only those of this table, such as public.orders.")
+]
+OfStream = Annotated[str | None, typer.Option("--stream", help="Only those of this stream.")]
+Stream = Annotated[str, typer.Argument(metavar="STREAM", help="The stream's name.")]
+Limit = Annotated[int, typer.Option(min=1, metavar="N", help="How many to show, from the latest.")]
 
 
 class Remote(Output):
@@ -106,7 +116,7 @@ def over_api(function: Callable[..., None]) -> Callable[..., None]:
 
 class Group(typer.Typer):
     def __init__(self, name: str, description: str) -> None:
-        super().__init__(name=name, help=description, no_args_is_help=True)
+        super().__init__(name=name, help=description, cls=Commands, no_args_is_help=True)
 
     def verb(self, name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-        return lambda function: self.command(name)(over_api(function))
+        return lambda function: self.command(name, cls=Command)(over_api(function))

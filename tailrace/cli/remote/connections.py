@@ -12,19 +12,23 @@ from tailrace.cli.remote.output import Json, number, size
 
 app = Group("connections", "Sources and destinations.")
 
+Connection = Annotated[str, Argument(metavar="CONNECTION", help="The connection's name.")]
 Pasted = Annotated[
     str | None,
-    Argument(metavar="[URL]", help="postgresql://, mysql://, JDBC, psql's keywords, bigquery://, gs://; - asks."),
+    Argument(metavar="URL", help="postgresql://, mysql://, JDBC, psql's keywords, bigquery://, gs://; - asks."),
 ]
-AskPassword = Annotated[bool, Option("--ask-password", help="Ask for it, or read it from standard input.")]
+AskPassword = Annotated[bool, Option("--ask-password", help="Ask for the password, or read it from standard input.")]
 Pool = Annotated[str | None, Option("--pool", help="Only this pool's workers ever reach it.")]
 
 
 @app.verb("list")
 def list_connections(
-    remote: Remote, search: Search = None, type: Annotated[list[str] | None, Option()] = None, sort: Sort = None
+    remote: Remote,
+    search: Search = None,
+    type: Annotated[list[str] | None, Option(help="Only those of this type, such as postgresql.")] = None,
+    sort: Sort = None,
 ) -> None:
-    """List them."""
+    """List the connections, and where each leads."""
     columns = {
         "Name": lambda each: each["name"],
         "Type": lambda each: each["type"],
@@ -38,7 +42,7 @@ def list_connections(
 
 @app.verb("types")
 def types(remote: Remote) -> None:
-    """List the kinds that there are, with their fields."""
+    """List the types of connection, with their fields."""
     columns = {
         "Type": lambda each: each["type"],
         "Role": lambda each: each["role"] + " (preview)" * each["is_preview"],
@@ -49,24 +53,27 @@ def types(remote: Remote) -> None:
 
 
 @app.verb("show")
-def show(remote: Remote, name: str) -> None:
-    """Show one's settings, less its secrets."""
+def show(remote: Remote, name: Connection) -> None:
+    """Show a connection's settings, less its secrets."""
     remote.details(remote.api.get(path("connections", name)))
 
 
 @app.verb("create")
 def create(
     remote: Remote,
-    name: str,
+    name: Connection,
     pasted: Pasted = None,
-    type: Annotated[str | None, Option(help="If there is no URL, or the database is a destination.")] = None,
+    type: Annotated[
+        str | None,
+        Option(help="One of `tailrace connections types`, if there is no URL or the database is a destination."),
+    ] = None,
     ask_password: AskPassword = False,
     pool: Pool = None,
     sets: Sets = None,
     files: SetFiles = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Test it, and store nothing.")] = False,
 ) -> None:
-    """Create one from a URL, from fields, or from both."""
+    """Create a connection to a source or a destination, from a URL, from fields, or from both."""
     refuse_url_as_name(name)
     document = _typed(remote, pasted, type, pool, ask_password=ask_password) | fields.given(name=name, type=type)
     document = fields.with_fields(document, sets, files)
@@ -81,7 +88,7 @@ def create(
 @app.verb("update")
 def update(
     remote: Remote,
-    name: str,
+    name: Connection,
     pasted: Pasted = None,
     ask_password: AskPassword = False,
     pool: Pool = None,
@@ -89,7 +96,7 @@ def update(
     files: SetFiles = None,
     unsets: Unsets = None,
 ) -> None:
-    """Change the fields that are given. A new host, tunnel or pool needs the secrets again."""
+    """Change a connection's fields. A new host, tunnel or pool needs the secrets again."""
     its_type = remote.api.get(path("connections", name))["type"] if pasted else None
     typed = _typed(remote, pasted, its_type, pool, ask_password=ask_password)
     # A URL with no port means the usual one. It does not mean less TLS than there was.
@@ -99,7 +106,7 @@ def update(
 
 
 @app.verb("test")
-def test(remote: Remote, name: str) -> None:
+def test(remote: Remote, name: Connection) -> None:
     """Connect from a worker, and show every unmet need with its fix."""
     report = remote.api.call("POST", path("connections", name, "test"))
     remote.verdict(report, passed=f"Connection {name} works.", failed=f"Connection {name} is not ready.")
@@ -108,9 +115,11 @@ def test(remote: Remote, name: str) -> None:
 @app.verb("discover")
 def discover(
     remote: Remote,
-    name: str,
-    include: Annotated[list[str] | None, Option(help="Tables' full names, where * matches anything.")] = None,
-    exclude: Annotated[list[str] | None, Option()] = None,
+    name: Connection,
+    include: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Only these tables, such as 'public.*'.")
+    ] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="PATTERN", help="Not these tables.")] = None,
 ) -> None:
     """List a source's tables."""
     found = remote.api.call(
@@ -128,8 +137,8 @@ def discover(
 
 
 @app.verb("delete")
-def delete(remote: Remote, name: str, yes: Yes = False) -> None:
-    """Delete one that no stream uses."""
+def delete(remote: Remote, name: Connection, yes: Yes = False) -> None:
+    """Delete a connection that no stream uses."""
     question = f"Delete connection {name} and its secrets?"
     remote.delete(path("connections", name), question, f"Deleted connection {name}.", yes=yes)
 

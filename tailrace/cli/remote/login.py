@@ -14,11 +14,11 @@ from tailrace.cli.remote.command import Remote
 from tailrace.cli.remote.errors import CommandError, local_error
 from tailrace.cli.remote.output import Json
 
-UserName = Annotated[str | None, Option("--name", help="It is asked for if it is left out.")]
+UserName = Annotated[str | None, Option("--name", help="The user's name. It is asked for if it is left out.")]
 
 
 def login(
-    remote: Remote, server: Annotated[str | None, Argument(help="Its URL.")] = None, name: UserName = None
+    remote: Remote, server: Annotated[str | None, Argument(help="The server's URL.")] = None, name: UserName = None
 ) -> None:
     """Sign in with a password. Later commands go to this server."""
     api = Client(credentials.server_url(server) if server else remote.api.url, None)

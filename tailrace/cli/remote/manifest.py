@@ -21,7 +21,7 @@ _LONGEST_VALUE = 200
 
 def apply(
     remote: Remote,
-    files: Annotated[list[str], Option("--file", "-f", help="A YAML file, or - for standard input; repeat it.")],
+    files: Annotated[list[str], Option("--file", "-f", help="A YAML file, or - for standard input.")],
     dry_run: Annotated[bool, Option("--dry-run", help="Show the difference, and change nothing.")] = False,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit with 9 if there is a difference.")] = False,
     start: Annotated[bool, Option("--start", help="Start its streams that have never been started.")] = False,
@@ -53,7 +53,10 @@ def apply(
 
 
 def export(
-    remote: Remote, file: Annotated[Path | None, Option("--output", "-o", help="In place of standard output.")] = None
+    remote: Remote,
+    file: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write here, in place of standard output.")
+    ] = None,
 ) -> None:
     """Print every connection and stream as `apply` takes them, with no secrets."""
     from tailrace.cli.remote import manifest_file

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from tailrace.cli.failure import Exit
 from tailrace.cli.remote import approvals, fields
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Group, Remote, Search, Sort, Yes
+from tailrace.cli.remote.command import Group, Remote, Search, Sort, Stream, Yes
 from tailrace.cli.remote.errors import CommandError, local_error
 from tailrace.cli.remote.fields import Sets, Unsets
 from tailrace.cli.remote.output import Columns, Json, Output, duration, moment, number, state
@@ -18,10 +18,14 @@ from tailrace.core.phrases import counted
 
 app = Group("objects", "A stream's tables, and their backfills.")
 
+Table = Annotated[str, Argument(metavar="TABLE", help="Its full name at the source, such as public.orders.")]
 Patterns = Annotated[
-    list[str] | None, Argument(help="Tables' full names, where * matches anything.", show_default="all")
+    list[str] | None,
+    Argument(metavar="TABLE", help="Tables' full names, where * matches anything.", show_default="all"),
 ]
-BackfillStates = Annotated[list[str] | None, Option("--backfill-state", help="Only those in this state; repeat it.")]
+BackfillStates = Annotated[
+    list[str] | None, Option("--backfill-state", help="Only tables whose backfill is in this state, such as failed.")
+]
 
 _MOST_WARNINGS = 20
 
@@ -44,14 +48,16 @@ def backfill_columns(output: Output) -> Columns:
 @app.verb("list")
 def list_objects(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     search: Search = None,
-    states: Annotated[list[str] | None, Option("--state")] = None,
+    states: Annotated[
+        list[str] | None, Option("--state", help="Only those in this state, such as parked or left_out.")
+    ] = None,
     backfill_states: BackfillStates = None,
     problems: Annotated[bool, Option("--problems", help="Only those that need a person, or differ.")] = False,
     sort: Sort = None,
 ) -> None:
-    """List them, each with its backfill's progress."""
+    """List a stream's tables, each with its backfill's progress."""
     route = path("streams", stream, "objects")
     found = remote.api.items(
         route, q=search, state=states, backfill_state=backfill_states, has_problem=problems or None, sort=sort
@@ -70,14 +76,14 @@ def list_objects(
 
 
 @app.verb("show")
-def show(remote: Remote, stream: str, name: str) -> None:
-    """Show one in full."""
+def show(remote: Remote, stream: Stream, name: Table) -> None:
+    """Show a table's state, backfill and errors in full."""
     remote.details(remote.api.get(path("streams", stream, "objects", name)))
 
 
 @app.verb("chunks")
-def chunks(remote: Remote, stream: str, name: str) -> None:
-    """List the parts of one's backfill, and its sweeps."""
+def chunks(remote: Remote, stream: Stream, name: Table) -> None:
+    """List the parts of a table's backfill, and its sweeps."""
     columns = {
         "Id": lambda each: each["id"],
         "Kind": lambda each: each["kind"],
@@ -91,8 +97,8 @@ def chunks(remote: Remote, stream: str, name: str) -> None:
 
 
 @app.verb("columns")
-def mapping(remote: Remote, stream: str, name: str) -> None:
-    """List one's columns, with their names and types at both ends."""
+def mapping(remote: Remote, stream: Stream, name: Table) -> None:
+    """List a table's columns, with their names and types at both ends."""
     columns = {
         "Column": lambda each: each["name"],
         "Type": lambda each: each["source_type"],
@@ -106,8 +112,13 @@ def mapping(remote: Remote, stream: str, name: str) -> None:
 
 
 @app.verb("preview")
-def preview(remote: Remote, stream: str, name: str, limit: Annotated[int, Option(help="Up to 100.")] = 20) -> None:
-    """Show some of one's rows, read from the destination."""
+def preview(
+    remote: Remote,
+    stream: Stream,
+    name: Table,
+    limit: Annotated[int, Option(metavar="N", help="How many rows, up to 100.")] = 20,
+) -> None:
+    """Show some of a table's rows, read from the destination."""
     found = remote.api.call("POST", path("streams", stream, "objects", name, "destination", "preview"), limit=limit)
     rows = [dict(zip(found["columns"], row, strict=True)) for row in found["rows"]]
     if found["note"]:
@@ -118,10 +129,12 @@ def preview(remote: Remote, stream: str, name: str, limit: Annotated[int, Option
 @app.verb("start-backfill")
 def start_backfill(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     names: Patterns = None,
     backfill_states: BackfillStates = None,
-    where: Annotated[str | None, Option(help="Copy only one table's rows that meet this, and sweep nothing.")] = None,
+    where: Annotated[
+        str | None, Option(metavar="CONDITION", help="Copy only one table's rows that meet this, and sweep nothing.")
+    ] = None,
 ) -> None:
     """Start backfills. With no names, those that are not started, stopped or failed."""
     if where is None:
@@ -137,7 +150,9 @@ def start_backfill(
 
 
 @app.verb("stop-backfill")
-def stop_backfill(remote: Remote, stream: str, names: Patterns = None, backfill_states: BackfillStates = None) -> None:
+def stop_backfill(
+    remote: Remote, stream: Stream, names: Patterns = None, backfill_states: BackfillStates = None
+) -> None:
     """Stop backfills. Finished chunks are kept, and changes go on flowing."""
     _in_bulk(remote, stream, "stop", fields.given(objects=names, backfill_states=backfill_states))
 
@@ -145,13 +160,13 @@ def stop_backfill(remote: Remote, stream: str, names: Patterns = None, backfill_
 @app.verb("pause")
 def pause(
     remote: Remote,
-    stream: str,
-    name: str,
+    stream: Stream,
+    name: Table,
     accept_gap: Annotated[
         bool, Option("--accept-gap", help="For an appended table, whose history gets a gap.")
     ] = False,
 ) -> None:
-    """Skip one's changes while the others flow. Resuming it takes a backfill."""
+    """Skip a table's changes while the others flow. Resuming it takes a backfill."""
     try:
         paused = remote.api.call("POST", path("streams", stream, "objects", name, "pause"), {"accept_gap": accept_gap})
     except CommandError as error:
@@ -161,29 +176,29 @@ def pause(
 
 
 @app.verb("resume")
-def resume(remote: Remote, stream: str, name: str) -> None:
-    """Bring back one that is paused or parked, or that has stopped its stream."""
+def resume(remote: Remote, stream: Stream, name: Table) -> None:
+    """Bring back a table that is paused or parked, or that has stopped its stream."""
     resumed = remote.api.call("POST", path("streams", stream, "objects", name, "resume"))
     remote.done(resumed, f"Resumed {name}. Follow it: tailrace wait {stream}")
 
 
 @app.verb("rebuild")
-def rebuild(remote: Remote, stream: str, name: str) -> None:
+def rebuild(remote: Remote, stream: Stream, name: Table) -> None:
     """Fill a new table, with today's partitioning, and put a view of it under the old name."""
     asked = remote.api.call("POST", path("streams", stream, "objects", name, "rebuild"))
     remote.done(asked, f"{name} is to be rebuilt in a new table. Follow it: tailrace wait {stream}")
 
 
 @app.verb("update")
-def update(remote: Remote, stream: str, name: str, sets: Sets = None, unsets: Unsets = None) -> None:
-    """Change one's entry in the stream's `tables`."""
+def update(remote: Remote, stream: Stream, name: Table, sets: Sets = None, unsets: Unsets = None) -> None:
+    """Change a table's own settings, which are its entry in the stream's `tables`."""
     patch = fields.with_fields({}, sets, unsets=unsets)
     remote.done(remote.api.call("PATCH", path("streams", stream, "objects", name), patch), f"Updated {name}.")
 
 
 @app.verb("remove")
-def remove(remote: Remote, stream: str, name: str, yes: Yes = False) -> None:
-    """Add one to the stream's `exclude`. Its destination table stays."""
+def remove(remote: Remote, stream: Stream, name: Table, yes: Yes = False) -> None:
+    """Stop copying a table, by adding it to the stream's `exclude`. Its destination table stays."""
     question = f"Stop copying {name}? To come back, it will need a new backfill."
     remote.delete(path("streams", stream, "objects", name), question, f"Removed {name} from stream {stream}.", yes=yes)
 

@@ -16,7 +16,9 @@ from tailrace.cli.failure import Exit
 from tailrace.cli.remote.errors import CommandError
 from tailrace.cli.remote.output import Output
 
-Timeout = Annotated[float | None, Option(min=0, help="In seconds.", show_default="for as long as it takes")]
+Timeout = Annotated[
+    float | None, Option(min=0, metavar="SECONDS", help="How long to wait.", show_default="as long as it takes")
+]
 Answer = TypeVar("Answer")
 
 _LONGEST_CALL_SECONDS = 86_400

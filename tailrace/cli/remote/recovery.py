@@ -10,7 +10,7 @@ from typer import Option
 from tailrace.cli.failure import Exit
 from tailrace.cli.remote import fields
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Remote, Yes
+from tailrace.cli.remote.command import Remote, Stream, Yes
 from tailrace.cli.remote.errors import local_error
 from tailrace.cli.remote.output import Json, table
 
@@ -23,9 +23,15 @@ class Start(StrEnum):
 
 def recover(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     start: Annotated[
-        Start | None, Option("--from", help="Where to go on from.", show_default=Start.NEXT_AVAILABLE.value)
+        Start | None,
+        Option(
+            "--from",
+            metavar="START",
+            help="Where to go on from: checkpoint, next-available or latest.",
+            show_default=Start.NEXT_AVAILABLE.value,
+        ),
     ] = None,
     position: Annotated[str | None, Option(help="In place of --from, as the source's own tools print it.")] = None,
     no_backfill: Annotated[bool, Option("--no-backfill", help="Do not make up for missing changes.")] = False,

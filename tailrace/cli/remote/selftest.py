@@ -22,8 +22,8 @@ _COLUMNS: Columns = {
 
 def selftest(
     remote: Remote,
-    connection: str,
-    location: Annotated[str | None, typer.Option(help="Of the scratch dataset.", show_default="US")] = None,
+    connection: Annotated[str, typer.Argument(help="The name of a BigQuery connection.")],
+    location: Annotated[str | None, typer.Option(help="Where the scratch dataset is made.", show_default="US")] = None,
 ) -> None:
     """Try what Tailrace assumes of BigQuery, in a scratch dataset of a connection's project."""
     route = path("connections", connection, "selftest")

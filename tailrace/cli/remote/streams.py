@@ -1,5 +1,6 @@
 """`tailrace streams`."""
 
+import shlex
 import time
 from typing import Annotated
 
@@ -9,17 +10,21 @@ from typer import Option
 from tailrace.cli.failure import Exit
 from tailrace.cli.remote import fields, recovery, waiting
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Group, Limit, OfObject, Remote, Search, Sort, Yes
+from tailrace.cli.remote.command import Group, Limit, OfObject, Remote, Search, Sort, Stream, Yes
+from tailrace.cli.remote.errors import CommandError
 from tailrace.cli.remote.fields import Sets, Unsets
 from tailrace.cli.remote.output import Columns, Json, duration, moment, number, size, state, table
-from tailrace.core.phrases import some_of
+from tailrace.core.phrases import counted, some_of
 
 app = Group("streams", "What is copied, from where, to where.")
 app.verb("wait")(waiting.wait)
 app.verb("recover")(recovery.recover)
 
-Include = Annotated[list[str] | None, Option(help="schema.table or database.table; * matches anything. Repeat it.")]
-Exclude = Annotated[list[str] | None, Option(help="Like --include.")]
+Include = Annotated[
+    list[str] | None,
+    Option(metavar="PATTERN", help="Tables to copy, as schema.table or database.table; * matches anything."),
+]
+Exclude = Annotated[list[str] | None, Option(metavar="PATTERN", help="Tables to leave out, written as for --include.")]
 Position = Annotated[str | None, Option(help="Read the log from here. For the first start.")]
 NoBackfill = Annotated[bool, Option("--no-backfill", help="Copy only changes. For the first start.")]
 
@@ -39,11 +44,13 @@ _EVENT_COLUMNS: Columns = {
 def list_streams(
     remote: Remote,
     search: Search = None,
-    states: Annotated[list[str] | None, Option("--state")] = None,
-    connection: Annotated[str | None, Option(help="Their source or destination.")] = None,
+    states: Annotated[
+        list[str] | None, Option("--state", help="Only those in this state, such as running or paused.")
+    ] = None,
+    connection: Annotated[str | None, Option(help="Only those with this source or destination.")] = None,
     sort: Sort = None,
 ) -> None:
-    """List them."""
+    """List the streams, with their states."""
     columns = {
         "Name": lambda each: each["name"],
         "State": lambda each: state("deleting" if each["deleting"] else each["state"]),
@@ -59,7 +66,7 @@ def list_streams(
 
 @app.verb("overview")
 def overview(remote: Remote, search: Search = None) -> None:
-    """Show each one's freshness, throughput, backfill and problems."""
+    """Show each stream's freshness, throughput, backfill and problems."""
     columns = {
         "Name": lambda each: each["name"],
         "State": lambda each: state("deleting" if each["deleting"] else each["state"]),
@@ -76,21 +83,27 @@ def overview(remote: Remote, search: Search = None) -> None:
 
 
 @app.verb("show")
-def show(remote: Remote, name: str) -> None:
-    """Show one's settings and state."""
+def show(remote: Remote, name: Stream) -> None:
+    """Show a stream's settings and state."""
     remote.details(remote.api.get(path("streams", name)))
 
 
 @app.verb("create")
 def create(
     remote: Remote,
-    name: str,
-    source: Annotated[str, Option(help="A connection's name.")],
-    destination: Annotated[str, Option(help="A connection's name.")],
-    dataset: Annotated[str | None, Option(help="Where rows go in BigQuery.")] = None,
+    name: Stream,
+    source: Annotated[str, Option(metavar="CONNECTION", help="The connection to read from.")],
+    destination: Annotated[str, Option(metavar="CONNECTION", help="The connection to write to.")],
+    dataset: Annotated[
+        str | None, Option(help="Where rows go in BigQuery. Needed, unless the connection has a default.")
+    ] = None,
     namespace: Annotated[str | None, Option(help="Where they go in a SQL database: a schema or database.")] = None,
-    table: Annotated[str | None, Option(help="Each table's name there, from {schema} and {table}.")] = None,
-    write_mode: Annotated[str | None, Option(help="merge or append.", show_default="merge")] = None,
+    table: Annotated[
+        str | None, Option(metavar="TEMPLATE", help="Each table's name there, from {schema} and {table}.")
+    ] = None,
+    write_mode: Annotated[
+        str | None, Option(help="merge keeps the source's rows; append, a row for each change.", show_default="merge")
+    ] = None,
     include: Include = None,
     exclude: Exclude = None,
     backfill_only: Annotated[bool, Option("--backfill-only", help="Copy the tables once, and end.")] = False,
@@ -98,7 +111,7 @@ def create(
     then_start: Annotated[bool, Option("--start", help="Validate and start it, too.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Validate it, and store nothing.")] = False,
 ) -> None:
-    """Create one."""
+    """Create a stream from one connection to another. It copies every table, unless --include names some."""
     document = fields.given(name=name, source=source, destination=destination, include=include, exclude=exclude)
     target = fields.given(dataset=dataset, namespace=namespace, table=table, write_mode=write_mode)
     document |= {"target": target, "backfill": {"only": backfill_only}}
@@ -109,7 +122,7 @@ def create(
     created = remote.api.call("POST", "/streams", document)
     if then_start:
         remote.say(f"Created stream {name}.")
-        report_state(remote, remote.api.call("POST", path("streams", name, "start")))
+        _start(remote, name)
     else:
         remote.done(created, f"Created stream {name}. Start it: tailrace streams start {name}")
 
@@ -117,13 +130,13 @@ def create(
 @app.verb("update")
 def update(
     remote: Remote,
-    name: str,
+    name: Stream,
     include: Include = None,
     exclude: Exclude = None,
     sets: Sets = None,
     unsets: Unsets = None,
 ) -> None:
-    """Change the settings that are given, even while it runs. --include and --exclude replace their lists."""
+    """Change a stream's settings, even while it runs. --include and --exclude replace their lists."""
     patch = fields.with_fields(fields.given(include=include, exclude=exclude), sets, unsets=unsets)
     route = path("streams", name, "objects")
     before = {each["name"] for each in remote.api.items(route)}
@@ -133,7 +146,7 @@ def update(
 
 
 @app.verb("validate")
-def validate(remote: Remote, name: str, no_backfill: NoBackfill = False, position: Position = None) -> None:
+def validate(remote: Remote, name: Stream, no_backfill: NoBackfill = False, position: Position = None) -> None:
     """Show where each table would go, and every problem with its fix. It changes nothing."""
     report = remote.api.call("POST", path("streams", name, "validate"), _start_options(no_backfill, position))
     _report_validation(remote, name, report)
@@ -142,19 +155,18 @@ def validate(remote: Remote, name: str, no_backfill: NoBackfill = False, positio
 @app.verb("start")
 def start(
     remote: Remote,
-    name: str,
+    name: Stream,
     no_backfill: NoBackfill = False,
     position: Position = None,
     force: Annotated[bool, Option("--force", help="Skip validation.")] = False,
 ) -> None:
-    """Validate one that has never run, and start it."""
-    options = _start_options(no_backfill, position)
-    report_state(remote, remote.api.call("POST", path("streams", name, "start"), options, force=force))
+    """Start a stream. Its first start validates it."""
+    _start(remote, name, position, no_backfill=no_backfill, force=force)
 
 
 @app.verb("pause")
-def pause(remote: Remote, name: str) -> None:
-    """Let its tasks store their progress and stop. Changes wait in the source's log."""
+def pause(remote: Remote, name: Stream) -> None:
+    """Pause a stream, once it has stored its progress. Changes wait in the source's log."""
     stream = remote.api.call("POST", path("streams", name, "pause"))
     deadline = time.monotonic() + 60
     while stream["state"] == "draining" and time.monotonic() < deadline:
@@ -166,19 +178,19 @@ def pause(remote: Remote, name: str) -> None:
 
 
 @app.verb("resume")
-def resume(remote: Remote, name: str) -> None:
-    """Go on from its checkpoint."""
+def resume(remote: Remote, name: Stream) -> None:
+    """Have a paused or stopped stream go on from its checkpoint."""
     report_state(remote, remote.api.call("POST", path("streams", name, "resume")))
 
 
 @app.verb("delete")
 def delete(
     remote: Remote,
-    name: str,
+    name: Stream,
     force: Annotated[bool, Option("--force", help="Leave what it made at the source, such as a slot.")] = False,
     yes: Yes = False,
 ) -> None:
-    """Delete one, with what it made at the source. Destination tables stay."""
+    """Delete a stream, with what it made at the source. Destination tables stay."""
     if slot := remote.api.get(path("streams", name))["source_options"].get("slot"):
         remote.note(f"Slot {slot} is your own, so it stays, and holds the source's log until you drop it.", "yellow")
     what = "leaving any slot of its to fill the source's disk" if force else "with its place in the source's log"
@@ -193,19 +205,19 @@ def delete(
 @app.verb("events")
 def events(
     remote: Remote,
-    name: str,
-    kind: Annotated[list[str] | None, Option()] = None,
+    name: Stream,
+    kind: Annotated[list[str] | None, Option(help="Only events of this kind, such as failed or edited.")] = None,
     object: OfObject = None,
     limit: Limit = 50,
 ) -> None:
-    """Show what has happened to it."""
+    """Show what has happened to a stream, and who asked for it."""
     found = remote.api.items(path("streams", name, "events"), limit, kind=kind, object=object)
     remote.listing(found[::-1], _EVENT_COLUMNS, "No events.")
 
 
 @app.verb("schema-history")
-def schema_history(remote: Remote, name: str, object: OfObject = None, limit: Limit = 50) -> None:
-    """Show how its tables were altered, truncated or dropped, and what was done about it."""
+def schema_history(remote: Remote, name: Stream, object: OfObject = None, limit: Limit = 50) -> None:
+    """Show how a stream's tables were altered, truncated or dropped, and what was done about it."""
     found = remote.api.items(path("streams", name, "events"), limit, kind=_SCHEMA_EVENTS, object=object)
     if object and not found:
         # So that a slip in its name does not pass for a quiet history.
@@ -215,8 +227,10 @@ def schema_history(remote: Remote, name: str, object: OfObject = None, limit: Li
 
 
 @app.verb("history")
-def history(remote: Remote, name: str, minutes: Annotated[float, Option(min=0.01, help="How far back.")] = 10) -> None:
-    """Show its throughput, freshness and retained log over time."""
+def history(
+    remote: Remote, name: Stream, minutes: Annotated[float, Option(min=0.01, help="How far back to go.")] = 10
+) -> None:
+    """Show a stream's throughput, freshness and retained log over time."""
     columns = {
         "At": lambda each: moment(each["at"]),
         "Changes/s": lambda each: number(each["changes_per_second"]),
@@ -238,6 +252,23 @@ def report_state(remote: Remote, stream: Json) -> None:
         raise typer.Exit(Exit.NEEDS_PERSON)
 
 
+def _start(
+    remote: Remote, name: str, position: str | None = None, *, no_backfill: bool = False, force: bool = False
+) -> None:
+    options = _start_options(no_backfill, position)
+    try:
+        started = remote.api.call("POST", path("streams", name, "start"), options, force=force)
+    except CommandError as error:
+        if remote.as_json or error.document["code"] != "validation_failed":
+            raise
+        remote.problems(error.document["problems"], remote.err)
+        flags = ["--no-backfill"] * no_backfill + (["--position", position] if position else [])
+        again = shlex.join(["tailrace", "streams", "start", name, *flags])
+        remote.note(f"Stream {name} has not started. Once the errors are fixed: {again}")
+        raise typer.Exit(error.exit) from None
+    report_state(remote, started)
+
+
 def _report_validation(remote: Remote, name: str, report: Json) -> None:
     columns = {
         "Table": lambda each: each["name"],
@@ -245,12 +276,21 @@ def _report_validation(remote: Remote, name: str, report: Json) -> None:
         "Key": lambda each: each["key"],
         "Rows": lambda each: number(each["estimated_rows"]),
         "Size": lambda each: size(each["size_bytes"]),
-        "Cost a day": lambda each: each["cost"] and _dollars(each["cost"]["daily_usd"]),
     }
+    # Only BigQuery has prices, and only for tables whose size the source has estimated.
+    if has_costs := any(each["cost"] for each in report["objects"]):
+        columns["Cost a day"] = lambda each: each["cost"] and _dollars(each["cost"]["daily_usd"])
     if report["objects"] and not remote.as_json:
         remote.print_table(table(report["objects"], columns))
-        remote.say(f"Keeping these tables current may cost {_dollars(report['daily_usd'])} a day, at list prices.")
+        if has_costs:
+            remote.say(_total_cost(report))
     remote.verdict(report, passed=f"Stream {name} is valid.", failed=f"Stream {name} is not valid.")
+
+
+def _total_cost(report: Json) -> str:
+    unknown = sum(bool(each["destination_table"]) and not each["cost"] for each in report["objects"])
+    lacking = f" That leaves out {counted(unknown, 'table')} of unknown size." if unknown else ""
+    return f"Keeping these tables current may cost {_dollars(report['daily_usd'])} a day, at list prices.{lacking}"
 
 
 def _dollars(amount: float) -> str:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from tailrace.cli.failure import Exit
 from tailrace.cli.remote import fields
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Group, Limit, OfObject, Remote
+from tailrace.cli.remote.command import Group, Limit, OfObject, Remote, Stream
 from tailrace.cli.remote.errors import CommandError, local_error
 from tailrace.cli.remote.objects import Patterns
 from tailrace.cli.remote.output import Json, moment
@@ -18,13 +18,13 @@ from tailrace.cli.remote.verify_waiting import UNFINISHED, outcomes
 
 app = Group("verifications", "Comparisons of tables with their source, which `tailrace verify` starts.")
 
-Id = Annotated[int, Argument(help="As `list` shows it.")]
+Id = Annotated[int, Argument(help="As `tailrace verifications list` shows it.")]
 NoWait = Annotated[bool, Option("--no-wait", help="Start it, and do not wait for the outcome.")]
 
 
 def verify(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     objects: Patterns = None,
     repair: Annotated[bool, Option("--repair", help="Mend the rows that differ.")] = False,
     timeout: Timeout = None,
@@ -51,12 +51,12 @@ def verify(
 @app.verb("list")
 def list_verifications(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     object: OfObject = None,
-    states: Annotated[list[str] | None, Option("--state")] = None,
+    states: Annotated[list[str] | None, Option("--state", help="Only those in this state, such as different.")] = None,
     limit: Limit = 50,
 ) -> None:
-    """List a stream's, the latest first."""
+    """List a stream's verifications, the latest first."""
     columns = {
         **VERDICTS,
         "Cause": lambda each: each["cause"],
@@ -68,19 +68,19 @@ def list_verifications(
 
 
 @app.verb("show")
-def show(remote: Remote, stream: str, id: Id) -> None:
-    """Show one's progress, or what it has found."""
+def show(remote: Remote, stream: Stream, id: Id) -> None:
+    """Show a verification's progress, or what it has found."""
     remote.details(remote.api.get(_route(stream, id)))
 
 
 @app.verb("differences")
 def differences(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     id: Id,
-    kind: Annotated[list[str] | None, Option(help="missing, extra or different; repeat it.")] = None,
+    kind: Annotated[list[str] | None, Option(help="Only rows that are missing, extra or different.")] = None,
 ) -> None:
-    """List the rows that one has found to differ, each with its key."""
+    """List the rows that a verification has found to differ, each with its key."""
     found = remote.api.get(_route(stream, id))
     when_empty = f"No differences are listed. The verification's state is {found['state']}."
     remote.listing(remote.api.items(f"{_route(stream, id)}/differences", kind=kind), difference_columns(), when_empty)
@@ -89,8 +89,8 @@ def differences(
 
 
 @app.verb("repair")
-def repair(remote: Remote, stream: str, id: Id, timeout: Timeout = None, no_wait: NoWait = False) -> None:
-    """Mend the rows that one has found to differ, and check them again."""
+def repair(remote: Remote, stream: Stream, id: Id, timeout: Timeout = None, no_wait: NoWait = False) -> None:
+    """Mend the rows that a verification has found to differ, and check them again."""
     found = remote.api.call("POST", f"{_route(stream, id)}/repair")
     if no_wait and found["state"] in UNFINISHED:
         remote.done(found, f"{found['object']} is to be repaired. Follow it: tailrace verifications show {stream} {id}")
@@ -104,8 +104,8 @@ def repair(remote: Remote, stream: str, id: Id, timeout: Timeout = None, no_wait
 
 
 @app.verb("cancel")
-def cancel(remote: Remote, stream: str, id: Id) -> None:
-    """Stop one that is under way."""
+def cancel(remote: Remote, stream: Stream, id: Id) -> None:
+    """Stop a verification that is under way."""
     found = remote.api.call("POST", f"{_route(stream, id)}/cancel")
     outcome = "is cancelled" if found["state"] == "cancelled" else f"had ended already, as {found['state']}"
     remote.done(found, f"Verification {id}, of {found['object']}, {outcome}.")

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from typer import Option
 
 from tailrace.cli.remote.client import path
-from tailrace.cli.remote.command import Remote
+from tailrace.cli.remote.command import Remote, Stream
 from tailrace.cli.remote.objects import backfill_columns
 from tailrace.cli.remote.output import Json, duration, plain, table
 from tailrace.cli.remote.patience import Deadline, Timeout, insisting, with_progress
@@ -16,9 +16,11 @@ _MOST_SHOWN = 10
 
 def wait(
     remote: Remote,
-    stream: str,
+    stream: Stream,
     timeout: Timeout = None,
-    visible: Annotated[bool, Option("--visible", help="Also until queries see it, despite max_staleness.")] = False,
+    visible: Annotated[
+        bool, Option("--visible", help="Also wait until queries see the rows, despite max_staleness.")
+    ] = False,
 ) -> None:
     """Wait until backfills are done, and all that was committed before now is in the destination."""
     remote.api.get(path("streams", stream))

@@ -8,7 +8,7 @@ app = Group("workers", "The processes that do the copying.")
 
 @app.verb("list")
 def list_workers(remote: Remote) -> None:
-    """List them, with how full each is."""
+    """List the workers, with how full each is."""
 
     def load(worker: Json, queue: str) -> str:
         return f"{sum(lease['queue'] == queue for lease in worker['leases'])} of {worker['slots'][queue]}"
