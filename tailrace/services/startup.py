@@ -67,6 +67,8 @@ def _unusable(settings: Settings, cause: str) -> NeedsPersonError:
     if settings.database_url is None:
         message, fix = f"Cannot open {settings.database_path}: {cause}.", "Restore it from a backup."
     else:
-        message = f"Cannot use the control database: {' '.join(cause.split())}"
+        # PostgreSQL quotes the statement after its reason.
+        reason = " ".join(cause.partition("\nLINE ")[0].split()).rstrip(".")
+        message = f"Cannot use the control database: {reason}{'' if reason.endswith('?') else '.'}"
         fix = "Check TAILRACE_DATABASE_URL, that the server is up, and that the role owns the database."
     return NeedsPersonError(Problem(code="database_unusable", message=message, fix=fix))

@@ -108,3 +108,11 @@ def test_a_token_and_a_key_are_made_once_and_kept_private(own_tailrace):
         database.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StartError, match="newer"):
         server.start()
+
+
+def test_a_control_database_that_the_role_does_not_own_is_refused_in_whole_sentences(rig):
+    rig.sql("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    rig.server.connect().execute(f"CREATE ROLE {rig.name}_guest LOGIN PASSWORD 'guest'").connection.close()
+    url = f"postgresql://{rig.name}_guest:guest@127.0.0.1:{rig.server.port}/{rig.name}"
+    result = run_tailrace("migrate", **variables(**CLUSTER | {"database_url": url}))
+    assert "permission denied for schema public. Check TAILRACE_DATABASE_URL" in result.stderr
