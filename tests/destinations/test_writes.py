@@ -25,7 +25,7 @@ def test_any_destination_ends_with_each_keys_last_change(rig, app):
     # It arrives with nobody waiting for it.
     eventually(lambda: rig.both_sides("t"), lambda sides: sides[0] == sides[1])
     rig.assert_equal()
-    assert (rig.object("t")["changes"], rig.warnings()) == (8, {})
+    assert (rig.object("t")["changes"], rig.warnings()) == (8, {"public.keyless": ["inserts_only"]})
 
 
 def test_a_late_chunk_undoes_no_change_in_any_destination(rig, app):

@@ -149,6 +149,7 @@ def test_an_appended_table_that_is_taken_over_with_a_backfill_says_what_its_hist
     rig.create(target=taking_over(rig, write_mode="append"))
     assert rig.problems()["takeover_without_key"]["object"] == "public.keyless"
     rig.post("start")
-    assert rig.warnings() == {"public.t": ["history_gap"], "public.keyless": ["history_gap", "rows_repeated"]}
+    of_keyless = ["history_gap", "rows_repeated", "inserts_only"]
+    assert rig.warnings() == {"public.t": ["history_gap"], "public.keyless": of_keyless}
     for order in ("change_sequence_number", "sort_keys[OFFSET(0)]", "source_timestamp"):
         assert rig.query(f"SELECT n FROM {{dataset}}.t ORDER BY datastream_metadata.{order}") == [(0,), (1,)]

@@ -97,9 +97,10 @@ def test_a_keyless_table_is_published_for_inserts_only_so_its_updates_still_work
     rig.assert_equal()
     assert rig.sql("UPDATE t SET n = n + 1").rowcount == rig.sql("DELETE FROM t").rowcount == 2
     [advice] = [warning for warning in rig.object("t")["warnings"] if warning["code"] == "inserts_only"]
+    assert rig.warnings() == {"public.t": ["inserts_only"]}
 
     apply_fix(rig, advice)
-    rig.wait()
+    assert "inserts_only" not in rig.warnings().get("public.t", [])
     rig.sql("INSERT INTO t VALUES (5); DELETE FROM t")
     rig.wait()
     assert rig.query("SELECT n FROM {dataset}.t WHERE _tailrace.op = 'delete'") == [(5,)]
@@ -160,6 +161,7 @@ def test_generated_columns_do_not_make_the_applications_updates_fail(new_rig, ow
     assert rig.query("SELECT twice FROM {dataset}.stored_t ORDER BY 1") == [(2,), (10,)]
     advice = {warning["code"]: warning for warning in rig.object("virtual_t")["warnings"]}
     assert (advice["inserts_only"]["sql"], "generated_column_left_out" in advice) == (None, True)
+    assert rig.warnings() == {"public.virtual_t": ["inserts_only", "generated_column_left_out"]}
 
 
 def test_a_table_of_another_owner_is_left_out_until_its_fix_is_applied(rig):

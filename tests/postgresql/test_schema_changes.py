@@ -195,7 +195,7 @@ def test_the_policy_to_park_stops_a_table_until_it_is_resumed(rig):
     assert (rig.trouble(), rig.stream()["state"]) == ({"public.events": "schema_change_parked"}, "failed_permanently")
     rig.act("events", "resume")
     rig.assert_equal()
-    assert rig.warnings() == {}
+    assert rig.warnings() == {"public.events": ["inserts_only"]}
 
 
 def test_dropped_recreated_and_renamed_tables_are_noticed(stale_rig):
@@ -213,9 +213,11 @@ def test_dropped_recreated_and_renamed_tables_are_noticed(stale_rig):
         rig.sql("CREATE TABLE x (n int, id int PRIMARY KEY); INSERT INTO x VALUES (5, 2)")
         rig.sql('DROP TABLE swapped, "returning"; ALTER TABLE x RENAME TO swapped')
     rig.assert_equal("recreated", "anew", "swapped")
-    gone = ("dropped", "keyless", "renamed", "returning")
-    remade = {"public.remade": ["history_gap", "rows_repeated"]}
-    assert rig.warnings() == {f"public.{name}": ["table_gone"] for name in gone} | remade
+    gone = {f"public.{name}": ["table_gone"] for name in ("dropped", "renamed", "returning")}
+    assert rig.warnings() == gone | {
+        "public.keyless": ["table_gone", "inserts_only"],
+        "public.remade": ["history_gap", "rows_repeated", "inserts_only"],
+    }
     assert (rig.object("dropped")["state"], len(rig.rows("id", "dropped")), rig.rows("n", "keyless")) == (
         "dropped",
         3,

@@ -21,4 +21,5 @@ POSTGRESQL = Connector(
         Prerequisite(text="Commits will not wait for Tailrace", codes=["synchronous_standby"]),
         Prerequisite(text="The log that is kept for a stream has a limit", codes=["wal_retention_unlimited"]),
     ],
+    incomplete_codes=["inserts_only", "generated_column_left_out"],
 )
