@@ -6,6 +6,7 @@ import sys
 from tailrace.sandbox.ports import free_port
 from tests.support.command import run_tailrace
 from tests.support.listener import Listener
+from tests.support.waiting import eventually
 
 ODD = "[red]\x1b[2J/x"
 
@@ -139,3 +140,18 @@ def test_refusals_speak_of_commands_and_not_of_http(cli):
     assert "does not accept the token" in wrong
     assert "Bearer" not in wrong
     assert cli("streams", "list", "--state", "busy", exits=2).stderr.startswith("state: Input should be")
+
+
+def test_the_list_says_that_a_paused_stream_has_a_gap(rig, cli):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    rig.run()
+    rig.pause()
+    rig.sql("SELECT pg_logical_emit_message(false, 'filler', repeat('x', 3000000))")
+    rig.patch(recovery={"max_retained_log_bytes": "2MB"})
+    eventually(lambda: rig.stream()["checkpoint"]["gap"])
+    assert "max_retained_log_bytes" in cli("streams", "list", "--connection", rig.stream()["source"]).stdout
+
+
+def test_an_address_with_no_database_ends_at_its_port(cli):
+    assert "127.0.0.1:1 (" in cli("connections", "create", "no-database", "mysql://me@127.0.0.1:1").output
+    cli("connections", "delete", "no-database", "--yes")

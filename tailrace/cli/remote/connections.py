@@ -157,4 +157,4 @@ def _where(connection: Json) -> str:
         return f"{connection.get('uri') or connection.get('project_id', '')}{through}"
     tls = f" (ssl_mode {connection['ssl_mode']})" if "ssl_mode" in connection else ""
     database = connection.get("database") or connection.get("service_name", "")
-    return f"{connection['host']}:{connection['port']}/{database}{tls}{through}"
+    return f"{connection['host']}:{connection['port']}{'/' if database else ''}{database}{tls}{through}"

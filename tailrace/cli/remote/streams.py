@@ -298,7 +298,8 @@ def _dollars(amount: float) -> str:
 
 
 def _note(stream: Json) -> str | None:
-    problem = stream["error"] or (stream["checkpoint"] or {}).get("log_error")
+    checkpoint = stream["checkpoint"] or {}
+    problem = stream["error"] or checkpoint.get("gap") or checkpoint.get("log_error")
     return str(problem["message"]) if problem else stream["holdup"]
 
 
