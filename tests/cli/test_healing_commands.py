@@ -74,6 +74,22 @@ def test_drift_is_found_and_repaired(rig, cli):
     rig.assert_equal()
 
 
+def test_verify_ends_when_a_table_waits_for_approval_and_still_judges_the_others(rig, cli):
+    for table in "at":
+        rig.application().create(table, rows=30)
+    rig.run(approvals={"sweep_rows": 5, "sweep_share": 0.25})
+    plant(rig, "t", [{"id": n, "n": 0} for n in range(100, 130)], [])
+    rig.backfill("t")
+    approval = eventually(rig.approvals)["t"]
+
+    found = cli("verify", rig.name, "--timeout", "60", exits=8)
+    assert f"Verifying public.t waits for approval {approval['id']}." in found.stderr
+    assert [line.split()[2] for line in found.stdout.splitlines()[1:3]] == ["equal", "pending"]
+    rig.decide(approval, "approve")
+    cli("verify", rig.name)
+    rig.assert_equal()
+
+
 def test_a_gap_is_recovered_and_objects_are_healed(rig, cli):
     rig.sql("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT n, 0 FROM generate_series(1, 30) n")
     rig.sql("CREATE TABLE log (n int)")

@@ -1,6 +1,7 @@
 """Waits for verifications to end."""
 
 import time
+from functools import partial
 from itertools import takewhile
 
 from rich.console import Group, RenderableType
@@ -34,12 +35,15 @@ def outcomes(
 
 
 def _wait(api: Client, name: str, ids: set[int], deadline: Deadline) -> CommandError | None:
-    failing_seconds, before = 0.0, None
+    failing_seconds, before, obstacle = 0.0, None, None
     while True:
         looked_at = time.monotonic()
-        stream, awaited = insisting(lambda: _look(api, name, ids, deadline), deadline)
+        stream, awaited = insisting(partial(_look, api, name, ids, deadline), deadline)
         if awaited is None:
-            return None
+            return obstacle
+        if held := insisting(partial(_held_back, api, name, awaited), deadline):
+            ids, obstacle = ids - {awaited["id"]}, held
+            continue
         # A failed stream retries, and may run for a moment each time, so only progress shows that it is over.
         failing_seconds = failing_seconds if awaited == before else 0
         failing_seconds += time.monotonic() - looked_at if stream["state"] == "failed" else 0
@@ -69,6 +73,25 @@ def _look(api: Client, name: str, ids: set[int], deadline: Deadline) -> tuple[Js
         else:
             if awaited["state"] in UNFINISHED:
                 return stream, awaited
+
+
+def _held_back(api: Client, name: str, verification: Json) -> CommandError | None:
+    """It begins only after its object's backfill and sweeps, which may be waiting for a person."""
+    if verification["state"] != "pending":
+        return None
+    try:
+        item = api.get(path("streams", name, "objects", verification["object"]))
+    except CommandError as error:
+        if error.document["code"] != "object_not_found":
+            raise
+        return None
+    waits = f"Verifying {item['name']} waits for"
+    if cause := item["sweep_error"]:
+        return local_error(cause["code"], f"{waits} a sweep. {cause['message']}", cause["fix"], Exit.NEEDS_PERSON)
+    if (number := item["approval_id"]) and (item["is_sweeping"] or item["backfill"]["state"] in ("pending", "active")):
+        fix = f"Approve it or decline it, and verify again: see `tailrace approvals show {number}`."
+        return local_error("approval_needed", f"{waits} approval {number}.", fix, Exit.NEEDS_PERSON)
+    return None
 
 
 def _stopped(stream: Json) -> CommandError:
