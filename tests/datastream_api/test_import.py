@@ -62,20 +62,38 @@ def test_an_imported_stream_fills_a_shadow_dataset_through_a_slot_of_its_own(run
     assert rig.name not in [dataset.dataset_id for dataset in rig.client.list_datasets()]
 
 
-@pytest.mark.parametrize("flags", [(), ("--cut-over",)], ids=["shadow", "cut-over"])
-def test_every_sample_is_imported_into_a_file_that_applies(run, flags):
+def imported_samples(run, streams, *flags):
+    """Applies them as a dry run. Returns the import's result, and its variables."""
     resources = [printed("connectionProfiles", f"sample-{key}", each) for key, each in samples.PROFILES.items()]
-    resources += [printed("streams", f"imported-{key}", each) for key, each in samples.STREAMS.items()]
+    resources += [printed("streams", f"imported-{key}", each) for key, each in streams.items()]
     result = run("import-datastream", "-", *flags, stdin=json.dumps(resources).replace("sample-", "imported-"))
     needed = re.findall(r"\$\{(\w+)\}", result.stdout)
     values = {each: next((text for end, text in VALUES.items() if each.endswith(end)), "p") for each in needed}
-    assert f"{len(resources)} to create" in run("apply", "-f", "-", "--dry-run", stdin=result.stdout, **values).stdout
+    count = len(resources) - result.stderr.count("none of these streams uses it")
+    assert f"{count} to create" in run("apply", "-f", "-", "--dry-run", stdin=result.stdout, **values).stdout
     assert not [secret for secret in samples.SECRETS if secret.splitlines()[0] in result.stdout]
-    for words in ("--pool samples", "oracle-plain: It is not encrypted", "sqlserver-log: Tailrace's transaction_log"):
+    return result, needed
+
+
+def test_every_sample_profile_is_imported_into_a_file_that_applies(run):
+    result, needed = imported_samples(run, {})
+    assert len(yaml.safe_load(result.stdout)["connections"]) == len(samples.PROFILES)
+    for words in ("--pool samples", "oracle-plain: It is not encrypted"):
         assert words in result.stderr
     assert {"IMPORTED_SALESFORCE_CLIENT_SECRET", "IMPORTED_SALESFORCE_USER_SECURITY_TOKEN"} <= set(needed)
     assert not [each for each in needed if "NAMED" in each or "SRV" in each]
 
+
+def test_a_profile_that_no_given_stream_uses_is_left_out_and_wants_no_password(run):
+    document, notes = imported(run, [*shop(), shop("other")[0]])
+    assert [each["name"] for each in document["connections"]] == ["shop-from", "shop-to"]
+    assert "other-from: It is left out" in notes and "OTHER_FROM_PASSWORD" not in notes
+
+
+@pytest.mark.parametrize("flags", [(), ("--cut-over",)], ids=["shadow", "cut-over"])
+def test_every_sample_stream_is_imported_into_a_file_that_applies(run, flags):
+    result, _ = imported_samples(run, samples.STREAMS, *flags)
+    assert "sqlserver-log: Tailrace's transaction_log" in result.stderr
     targets = {each["name"]: each["target"] for each in yaml.safe_load(result.stdout)["streams"]}
     places = {
         name: (each.get("dataset") or each.get("path"), each.get("existing_rows")) for name, each in targets.items()

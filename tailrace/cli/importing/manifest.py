@@ -37,17 +37,29 @@ class Choices:
 class Import:
     def __init__(self, printouts: Printouts, choices: Choices) -> None:
         self._choices = choices
-        self._given_profiles = {name.id for name in printouts.profiles}
+        self._given_profiles = {name.id: (name, given) for name, given in printouts.profiles.items()}
+        self._connections: dict[str, Json | None] = {}
         self._variables: dict[str, str] = {}
         self.notes: list[str] = []
-        found = (self._connection(name, given) for name, given in printouts.profiles.items())
-        self._connections = {each["name"]: each for each in found if each}
         flows = [each for name, given in printouts.streams.items() if (each := self._stream(name, given))]
-        if not (flows if printouts.streams else self._connections):
+        for profile, (name, _) in self._given_profiles.items():
+            # gcloud lists all of a location's profiles, and each would want its password.
+            if not printouts.streams:
+                self._imported(profile)
+            elif profile not in self._connections:
+                self._note(name, "It is left out, since none of these streams uses it.")
+        connections = list(filter(None, self._connections.values()))
+        if not (flows if printouts.streams else connections):
             raise local_error("nothing_imported", "\n".join([*self.notes, "Nothing can be imported."]), "")
         if self._variables:
             self.notes.append(f"Set these variables before `tailrace apply`: {', '.join(self._variables)}.")
-        self.document: Json = {"connections": list(self._connections.values()), "streams": flows}
+        self.document: Json = {"connections": connections, "streams": flows}
+
+    def _imported(self, profile: str) -> Json:
+        """Empty if it cannot be."""
+        if profile not in self._connections:
+            self._connections[profile] = self._connection(*self._given_profiles[profile])
+        return self._connections[profile] or {}
 
     def _connection(self, name: ResourceName, given: Json) -> Json | None:
         scene = self._scene(name)
@@ -109,10 +121,10 @@ class Import:
             if (profile := id_in(reference)) not in self._given_profiles:
                 fix = f"Add the output of `gcloud datastream connection-profiles describe {reference}`."
                 raise local_error("profile_missing", f"Stream {name.id} uses the profile {profile}.", fix)
-            if self._connections.get(profile, {}).get("type") not in kinds:
+            if self._imported(profile).get("type") not in kinds:
                 self._note(name, f"It is left out, since {profile} cannot be its {end.removesuffix('Config')}.")
                 return None
-            found.append(self._connections[profile])
+            found.append(self._imported(profile))
         return streams.Ends(found[0]["type"], found[1]["type"], found[1])
 
     def _give_own_log(self, name: ResourceName, settings: Json, source: SourceKind) -> None:
