@@ -126,6 +126,16 @@ def test_deletes_carry_their_documents_if_asked_to(new_rig, mongodb_images):
 
 
 @slow
+def test_a_delete_carries_its_document_from_the_moment_that_images_are_turned_on(rig):
+    rig.collection("t", [{"_id": 1, "n": 5}])
+    rig.run(target=rig.target(write_mode="append"), source_options=rig.source_options(deleted_documents=True))
+    rig.db.command("collMod", "t", changeStreamPreAndPostImages={"enabled": True})
+    rig.db.t.delete_one({})
+    rig.wait()
+    assert rig.rows("_tailrace.op, id, n") == [("delete", 1, 5), ("read", 1, 5)]
+
+
+@slow
 def test_the_largest_document_that_there_can_be_does_not_stop_the_stream(new_rig, mongodb_images):
     rig = new_rig(server=mongodb_images)
     collection = rig.collection("t")

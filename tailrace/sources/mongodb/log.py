@@ -7,6 +7,7 @@ its own, so that they get the same numbers whichever other collections are watch
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 from pymongo.errors import OperationFailure
@@ -30,14 +31,23 @@ _RENAMED_BACK = Change(
 
 
 class MongodbLog:
-    def __init__(self, deployment: Deployment, database: str | None, start: Position, gather_seconds: float) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        database: str | None,
+        start: Position,
+        gather_seconds: float,
+        *,
+        deleted_documents: bool,
+    ) -> None:
         self.start = self._position = start
         self._deployment = deployment
         self._database = database
         self._gather_seconds = gather_seconds
         self._clock = LogClock(self._log_end)
         self._tables: dict[str, list[TableSchema]] = {}
-        self._pipeline = Pipeline.of(database, ())
+        self._pipeline_of = partial(Pipeline.of, database, deleted_documents=deleted_documents)
+        self._pipeline = self._pipeline_of(())
         self._stream: Stream | None = None
         self._counted: dict[str, int] = {}
         """By collection's UUID, how many changes at the position's time the stream is past."""
@@ -46,7 +56,7 @@ class MongodbLog:
         self._tables = defaultdict(list)
         for table in tables.values():
             self._tables[table.native["uuid"]].append(table)
-        if (pipeline := Pipeline.of(self._database, tables.values())) != self._pipeline:
+        if (pipeline := self._pipeline_of(tables.values())) != self._pipeline:
             self._pipeline = pipeline
             self.close()
 

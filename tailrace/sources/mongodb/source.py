@@ -97,7 +97,8 @@ class MongodbSource(SharedLogSource):
 
     def open_log(self, checkpoint: Position | None, gather_seconds: float) -> Log:
         with self._continuity() as continuity:
-            return MongodbLog(self._deployment, self._database, checkpoint or continuity.latest(), gather_seconds)
+            start, deleted = checkpoint or continuity.latest(), self._options.deleted_documents
+            return MongodbLog(self._deployment, self._database, start, gather_seconds, deleted_documents=deleted)
 
     def log_retention(self, checkpoint: Position) -> LogRetention:
         with self._classified():

@@ -36,11 +36,12 @@ class Pipeline:
     stages: list[Json]
 
     @classmethod
-    def of(cls, database: str | None, tables: Iterable[TableSchema]) -> "Pipeline":
+    def of(cls, database: str | None, tables: Iterable[TableSchema], *, deleted_documents: bool) -> "Pipeline":
         names, options = defaultdict(list), {"fullDocument": "whenAvailable"}
+        # Whatever the catalogue last showed, since images can be turned on at any moment.
+        options |= {"fullDocumentBeforeChange": "whenAvailable"} if deleted_documents else {}
         for table in tables:
             names[table.namespace].append(table.table)
-            options |= {"fullDocumentBeforeChange": "whenAvailable"} if table.logs_deleted_rows else {}
         wanted = [{"ns.db": name, "ns.coll": {"$in": sorted(names[name])}} for name in sorted(names)]
         stages: list[Json] = [
             {"$match": {"$or": [*wanted, {"operationType": {"$in": ["rename", "invalidate"]}}]}},
