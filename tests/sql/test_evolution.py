@@ -81,6 +81,20 @@ def test_a_rebuild_asks_before_it_loses_an_index_and_leaves_no_view_on_the_old_t
 
 
 @slow
+def test_a_view_that_keeps_a_column_from_being_widened_is_named(sql_rig):
+    rig = sql_rig("postgres")
+    rig.application().create("t", rows=2)
+    rig.run()
+    rig.destination.sql("CREATE VIEW report AS SELECT n FROM t")
+    rig.sql("ALTER TABLE t ALTER n TYPE bigint; UPDATE t SET n = 2 ^ 40")
+    assert rig.trouble() == {"public.t": "destination_has_dependents"}
+    assert "report" in rig.objects()["public.t"]["error"]["message"]
+    rig.destination.sql("DROP VIEW report")
+    rig.act("t", "resume")
+    rig.assert_equal()
+
+
+@slow
 def test_a_column_or_a_table_that_is_dropped_by_hand_is_made_and_filled_again(flowing, rig, app, copy):
     copy.sql("ALTER TABLE t DROP n")
     app.insert("t", 3)

@@ -26,6 +26,11 @@ def denied(message: str) -> NeedsPersonError:
     return NeedsPersonError(Problem(code="destination_permission_denied", message=message, fix=fix))
 
 
+def in_use(message: str) -> ObjectError:
+    fix = "Drop that in the destination, and resume the object. Then make it again."
+    return ObjectError(Problem(code="destination_has_dependents", message=message, fix=fix))
+
+
 def read_only(message: str) -> TransientError:
     fix = "This is retried, in case of a failover. If it lasts, point the connection at a server that takes writes."
     return unavailable("destination", message, fix)

@@ -11,7 +11,7 @@ import psycopg
 
 from tailrace.core.errors import TailraceError
 from tailrace.destinations.sql.catalog import Marker
-from tailrace.destinations.sql.errors import RefusedRowError, StatementError, denied, read_only
+from tailrace.destinations.sql.errors import RefusedRowError, StatementError, denied, in_use, read_only
 from tailrace.destinations.sql.names import OP, RECORDS, SEQUENCE, STAGE, TOMBSTONES
 from tailrace.destinations.sql.postgresql.catalog import MARKER_OF, PostgresCatalog
 from tailrace.destinations.sql.postgresql.dialect import PostgresDialect
@@ -28,6 +28,8 @@ _ABOUT_ROWS = ("22", "23", "54", "P0001")
 _READ_ONLY = "25006"
 _IDLE_TOO_LONG = "25P03"
 _PERMISSION_DENIED = "42501"
+# Among others, for a change of type that a view, a policy or a trigger is in the way of. The detail names that.
+_UNSUPPORTED = "0A000"
 _COMMIT_DURABLY = (
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )
@@ -50,6 +52,8 @@ def _classify(error: psycopg.Error) -> TailraceError:
         return unavailable("destination", message, RETRIED)
     if state == _PERMISSION_DENIED:
         return denied(message)
+    if state == _UNSUPPORTED and " depends on " in (detail := error.diag.message_detail or ""):
+        return in_use(f"{message}: {detail}")
     return (RefusedRowError if state.startswith(_ABOUT_ROWS) else StatementError)(message, state)
 
 
