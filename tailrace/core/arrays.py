@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike, NDArray
 
 _arrow_type_of = cache(pa.from_numpy_dtype)
@@ -48,9 +49,21 @@ def by_taking(
     return spans.take(from_numbers(np.arange(1, 2 * len(starts), 2), is_valid))
 
 
+def numbers_by_indexing(
+    data: Any, starts: NDArray[np.int32], is_valid: NDArray[np.bool_], width: int, order: str, skipping: int = 0
+) -> NDArray[np.uint64]:
+    """Unsigned numbers of up to eight bytes, and 0 where there is none. `order` is < or >."""
+    padded = np.zeros((len(starts), 8), np.uint8)
+    if is_valid.any():
+        found = sliding_window_view(np.frombuffer(data, np.uint8), width)[starts[is_valid] + skipping]
+        padded[is_valid, :width] = found[:, ::-1] if order == ">" else found
+    return padded.view("<u8").ravel()
+
+
 try:
     from tailrace.core.gathering_loop import by_loop as gathered
+    from tailrace.core.gathering_loop import numbers_by_loop as numbers_at
 except ModuleNotFoundError:
-    gathered = by_taking
+    gathered, numbers_at = by_taking, numbers_by_indexing
 
-__all__ = ["at_every_offset", "cast", "from_numbers", "gathered", "taken"]
+__all__ = ["at_every_offset", "cast", "from_numbers", "gathered", "numbers_at", "taken"]

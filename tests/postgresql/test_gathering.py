@@ -29,6 +29,27 @@ def test_the_compiled_loop_reads_nothing_outside_the_buffer(start, length):
         arrays.gathered(b"abc", *np.array([[start], [length]], np.int32), np.array([True]), pa.binary())
 
 
+@pytest.mark.parametrize("read", [arrays.numbers_at, arrays.numbers_by_indexing])
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@given(st.data(), st.integers(1, 8), st.sampled_from("<>"), st.integers(0, 3))
+def test_numbers_of_any_width_and_order_are_read_where_they_lie(read, data, width, order, skipping):
+    numbers = data.draw(st.lists(st.none() | st.integers(0, 256**width - 1), max_size=10))
+    stored = [
+        b"" if each is None else b"\xff" * skipping + each.to_bytes(width, "big" if order == ">" else "little")
+        for each in numbers
+    ]
+    starts = np.cumsum([0, *map(len, stored)], dtype=np.int32)[:-1]
+    is_valid = np.array([each is not None for each in numbers], np.bool_)
+    assert read(b"".join(stored), starts, is_valid, width, order, skipping).tolist() == [each or 0 for each in numbers]
+
+
+@pytest.mark.skipif(arrays.gathered is arrays.by_taking, reason="it has not been compiled")
+@pytest.mark.parametrize(("start", "skipping"), [(-1, 0), (2, 0), (0, 2), (2**31 - 1, 7)])
+def test_no_number_is_read_from_outside_the_buffer(start, skipping):
+    with pytest.raises(IndexError):
+        arrays.numbers_at(b"abc", np.array([start], np.int32), np.array([True]), 2, "<", skipping)
+
+
 def walked(walk, data, places, columns):
     places = np.array(places, np.int64)
     found = [np.empty((columns, len(places)), dtype) for dtype in (np.uint8, np.int32, np.int32)]

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from functools import lru_cache
 from uuid import UUID
 
 Gtid = tuple[str, int]
@@ -15,7 +16,12 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 def gtid_text(gtid: Gtid) -> str:
     source, number = gtid
-    return f"{source}{':' if _UUID.match(source) else '-'}{number}"
+    return f"{_before_number(source)}{number}"
+
+
+@lru_cache(256)
+def _before_number(source: str) -> str:
+    return f"{source}{':' if _UUID.match(source) else '-'}"
 
 
 class MysqlGtids:

@@ -21,6 +21,7 @@ from tailrace.sources.mysql.errors import blaming_damage, classified
 from tailrace.sources.mysql.shape import Shape
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_BATCHES_PER_READ_AHEAD = 8
 
 
 class MysqlLog:
@@ -44,6 +45,9 @@ class MysqlLog:
 
     def watch(self, tables: Mapping[str, TableSchema]) -> None:
         self._decoder.watch(tables)
+        if not self._read_at:
+            # A backlog may be spread over all of them.
+            self._pace.tables = len(tables)
 
     def read(self, timeout: float) -> LogSegment:
         """With nothing new, it is empty: a barrier may be at the very place where the reader stands."""
@@ -80,6 +84,10 @@ class MysqlLog:
 
     def _events(self, steps: list[Step], before: Position, after: Position | None) -> Iterator[LogEvent]:
         with blaming_damage(before.text), classified():
-            yield from self._decoder.events(steps)
+            for count, event in enumerate(self._decoder.events(steps), 1):
+                yield event
+                # A large stretch is more than the socket holds, and the server would stand idle while it is decoded.
+                if count % _BATCHES_PER_READ_AHEAD == 0:
+                    self._dump.read_ahead()
             if after is not None:
                 yield from self._decoder.confirmations(after)

@@ -1,14 +1,14 @@
 """From the bytes of one column in a prepared query's rows to its typed values."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pymysql.constants import FIELD_TYPE, FLAG
 
-from tailrace.core.arrays import at_every_offset, cast, from_numbers, gathered
-from tailrace.core.batch import Indices, Mask, Values
+from tailrace.core.arrays import cast, from_numbers, gathered, numbers_at
+from tailrace.core.batch import Indices, Values
 from tailrace.core.schema import Kind
 from tailrace.core.texts import arrow_type
 from tailrace.sources.mysql import moments, values
@@ -56,7 +56,8 @@ def from_result(
 ) -> Values:
     is_valid, family = lengths >= 0, column_type.family
     if sent.number_type:
-        numbers = from_numbers(_read(data, sent.number_type, starts, is_valid), is_valid)
+        bits = numbers_at(data, starts, is_valid, sent.width, "<").astype(f"<u{sent.width}", copy=False)
+        numbers = from_numbers(bits.view(sent.number_type), is_valid)
         if family in ("float", "double"):
             return values.from_floats(cast(numbers, pa.float32() if family == "float" else pa.float64()), kind)
         return Values(cast(numbers, arrow_type(kind)))
@@ -65,17 +66,10 @@ def from_result(
     return values.from_query(gathered(data, starts, lengths, is_valid, pa.binary()), column_type, kind, charsets)
 
 
-def _read(data: bytes, number_type: str, starts: NDArray[np.int32], is_there: Mask) -> NDArray[Any]:
-    if len(data) < np.dtype(number_type).itemsize:
-        return np.zeros(len(starts), number_type)
-    numbers: NDArray[Any] = at_every_offset(data, number_type)[starts * is_there]
-    return numbers
-
-
 def _parts(data: bytes, starts: NDArray[np.int32], lengths: NDArray[np.int32]) -> tuple[list[Indices], Indices]:
     """Year:2, month, day, hour, minute, second, microseconds:4. The server leaves out the zeros at the end."""
     day, time, micros = (
-        _read(data, "<u4", starts + skipped, lengths >= skipped + 4).astype(np.int64) * (lengths >= skipped + 4)
+        numbers_at(data, starts, lengths >= skipped + 4, 4, "<", skipped).view(np.int64)
         for skipped in (0, 3, 7)
     )
     return [day & 0xFFFF, day >> 16 & 255, day >> 24, time >> 8 & 255, time >> 16 & 255, time >> 24], micros

@@ -2,6 +2,7 @@
 
 import ssl
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,6 +65,12 @@ class Packets:
         if block is None:
             self._receive(timeout)
         return block
+
+    def top_up(self) -> None:
+        """Takes in what has arrived, without waiting. A broken link is left for the next `gather` to find."""
+        if self._size < len(self._buffer):
+            with suppress(OSError):
+                self._receive(0)
 
     def require_word_within(self, seconds: float | None) -> None:
         if seconds and time.monotonic() - self.heard_at > seconds:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tailrace.core.arrays import at_every_offset, cast, from_numbers, gathered
+from tailrace.core.arrays import cast, from_numbers, gathered, numbers_at
 from tailrace.core.batch import Mask, Values
 from tailrace.core.schema import Kind
 from tailrace.core.texts import arrow_type
@@ -40,13 +40,7 @@ class Cells:
         return gathered(self.data, self.starts, self.lengths, self.is_valid, pa.binary())
 
     def numbers(self, width: int, order: str, skipping: int = 0) -> NDArray[np.uint64]:
-        """Unsigned, and 0 where there is no value."""
-        # Eight bytes at every offset. Each value has an event's header before it, so it is read by its last byte.
-        words = at_every_offset(self.data, f"{order}u8")
-        found = words[np.where(self.is_valid, self.starts + (skipping + width - 8), 0)].astype(np.uint64)
-        kept = found >> np.uint64(64 - 8 * width) if order == "<" else found & np.uint64((1 << 8 * width) - 1)
-        result: NDArray[np.uint64] = kept * self.is_valid
-        return result
+        return numbers_at(self.data, self.starts, self.is_valid, width, order, skipping)
 
 
 def from_log(cells: Cells, logged: LoggedColumn, column_type: ColumnType, kind: Kind, charsets: Charsets) -> Values:

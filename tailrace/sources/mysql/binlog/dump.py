@@ -61,6 +61,10 @@ class Dump:
         self._ready = self._blocks.events(block) if len(block) else iter(())
         return next(self._ready, None)
 
+    def read_ahead(self) -> None:
+        if not self.has_ended:
+            self._packets.top_up()
+
     def close(self) -> None:
         self._connection.abandon()
 

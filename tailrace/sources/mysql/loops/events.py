@@ -1,7 +1,9 @@
 """Passes over a block of binlog events."""
 
 from typing import Any
-from zlib import crc32
+
+# It uses the processor's own instructions, which zlib does not.
+from zlib_ng.zlib_ng import crc32
 
 
 def first_damaged(data: bytes, starts: Any, ends: Any) -> int:
