@@ -2,6 +2,8 @@
 
 import re
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -42,6 +44,12 @@ def fill_first_schema(settings):
         with database.write() as session:
             for statement in FIRST_SCHEMAS_ROWS.split(";"):
                 session.connection().exec_driver_sql(statement)
+
+
+def test_no_migration_is_drafted_under_a_number_that_is_taken():
+    command = [sys.executable, "-m", "tailrace.migrations", "0001", "Again"]
+    refused = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (refused.returncode, "has that number" in refused.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
