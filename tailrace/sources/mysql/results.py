@@ -69,7 +69,6 @@ def from_result(
 def _parts(data: bytes, starts: NDArray[np.int32], lengths: NDArray[np.int32]) -> tuple[list[Indices], Indices]:
     """Year:2, month, day, hour, minute, second, microseconds:4. The server leaves out the zeros at the end."""
     day, time, micros = (
-        numbers_at(data, starts, lengths >= skipped + 4, 4, "<", skipped).view(np.int64)
-        for skipped in (0, 3, 7)
+        numbers_at(data, starts, lengths >= skipped + 4, 4, "<", skipped).view(np.int64) for skipped in (0, 3, 7)
     )
     return [day & 0xFFFF, day >> 16 & 255, day >> 24, time >> 8 & 255, time >> 16 & 255, time >> 24], micros
