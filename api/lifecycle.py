@@ -9,7 +9,8 @@ from starlette.concurrency import run_in_threadpool
 
 from tailrace.api.context import Context
 from tailrace.api.routing import VIEWER, new_router
-from tailrace.api.stream_schemas import CaughtUpView, StreamView
+from tailrace.api.stream_schemas import CaughtUpView, StartedView, StreamView
+from tailrace.core.errors import Problem
 from tailrace.core.refusals import InvalidError
 from tailrace.core.reports import Validation
 from tailrace.core.schema import Json
@@ -38,7 +39,7 @@ async def start_stream(
     name: str,
     options: StartOptions | None = None,
     force: Annotated[bool, Query(description="Skip validation.")] = False,
-) -> StreamView:
+) -> StartedView:
     """Validates a stream that has never run, then starts it. One that is running stays as it is."""
 
     def start(session: Session) -> None:
@@ -47,14 +48,15 @@ async def start_stream(
             audit.note(session, "Validation was skipped.")
 
     stream = await context.read(lambda session: streams.get(session, name))
+    problems: list[Problem] = []
     if stream.state is StreamState.NOT_STARTED and not force:
-        validation = await _validate(context, name, options, is_audited=False)
-        if errors := [problem for problem in validation.problems if problem.severity == "error"]:
+        problems = (await _validate(context, name, options, is_audited=False)).problems
+        if errors := [problem for problem in problems if problem.severity == "error"]:
             message = " ".join(f"{p.object}: {p.message}" if p.object else p.message for p in errors[:3])
             fix = errors[0].fix if len(errors) == 1 else "Apply the fixes in `problems`."
-            raise InvalidError("validation_failed", message, fix, validation.problems)
+            raise InvalidError("validation_failed", message, fix, problems)
     await context.write(start)
-    return await _once_started(context, name)
+    return StartedView(**dict(await _once_started(context, name)), warnings=problems)
 
 
 @router.post("/pause")

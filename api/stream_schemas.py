@@ -76,6 +76,10 @@ class StreamView(NewStream):
         return cls.model_validate(fields | {"checkpoint": _checkpoint_of(stream), "totals": totals})
 
 
+class StartedView(StreamView):
+    warnings: list[Problem] = Field([], description="Those of the validation, if this start ran one.")
+
+
 class CaughtUpView(StreamView):
     warnings: list[Problem] = Field([], description="Tables that are left out, not backfilled, or known to differ.")
 

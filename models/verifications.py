@@ -160,7 +160,7 @@ def conclude(found: Verification, changing: Sequence[int]) -> None:
     elif found.repair and why_not_repaired(found.object) is None:
         begin_repair(found, is_asked=found.cause is VerificationCause.REQUEST)
     else:
-        end(found, VerificationState.DIFFERENT, why_not_repaired(found.object) if found.repair else None)
+        end(found, VerificationState.DIFFERENT, why_not_repaired(found.object))
 
 
 def begin_repair(found: Verification, *, is_asked: bool) -> None:

@@ -31,6 +31,7 @@ from tailrace.services.troubles import differs, trouble_of
 _MOST_NAMED = 50
 _NO_TABLES = Problem(code="no_tables", message="The stream selects no table.", fix="Check `include`.").as_warning()
 _NOT_BACKFILLED = Problem(code="backfill_not_started", message="Only its changes are copied.", fix="Start a backfill.")
+_IF_LACKING = "Start a backfill only if the destination lacks its older rows: it appends every row, there or not."
 _IS_BUSY = (IS_UNFINISHED & ~approvals.HOLDS_COPY_BACK) | dead_letters.IS_BEING_RETRIED
 _IS_BEING_MENDED = StreamObject.doubted_under.is_not(None) & StreamObject.id.in_(
     select(Verification.object_id).where(verifications.IS_UNFINISHED)
@@ -144,10 +145,7 @@ def not_covered(session: Session, stream: Stream) -> list[Problem]:
     if session.scalar(query.limit(1)) is None:
         return [_NO_TABLES]
     uncopied = query.where(StreamObject.backfill_state.in_((BackfillState.UNSUPPORTED, BackfillState.NOT_STARTED)))
-    warnings = [
-        (Problem.model_validate(item.error) if item.error else _NOT_BACKFILLED.about(item.name)).as_warning()
-        for item in session.scalars(uncopied.limit(_MOST_NAMED))
-    ]
+    warnings = [_why_uncopied(item).as_warning() for item in session.scalars(uncopied.limit(_MOST_NAMED))]
     noticed = session.scalars(query.where(StreamObject.notices.is_not(None)).limit(_MOST_NAMED))
     warnings += [Problem.model_validate(notice) for item in noticed for notice in item.notices or ()]
     codes = SOURCES[stream.source.type].incomplete_codes
@@ -156,6 +154,12 @@ def not_covered(session: Session, stream: Stream) -> list[Problem]:
     warnings += [Problem.model_validate(each) for item in lacking for each in item.warnings if each["code"] in codes]
     differing = query.where(StreamObject.verification_state == VerificationState.DIFFERENT).limit(_MOST_NAMED)
     return [*warnings, *(differs(item.name).as_warning() for item in session.scalars(differing))]
+
+
+def _why_uncopied(item: StreamObject) -> Problem:
+    if item.error:
+        return Problem.model_validate(item.error)
+    return _NOT_BACKFILLED.model_copy(update={} if item.is_merged else {"fix": _IF_LACKING}).about(item.name)
 
 
 def _refuse_inactive(stream: Stream) -> NoReturn:

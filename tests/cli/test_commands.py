@@ -134,6 +134,29 @@ def test_a_refused_start_says_how_to_go_on_and_no_cost_is_given_for_unknown_size
     assert cli("streams", "start", name, "--json", exits=6).json()["code"] == "validation_failed"
 
 
+def test_a_start_shows_what_its_validation_warned_of(rig, cli):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE keyless (id int)")
+    name = rig.name
+    ends = ("--source", f"{name}-source", "--destination", f"{name}-destination", "--dataset", name)
+    started = cli("streams", "create", name, *ends, "--start")
+    assert "max_slot_wal_keep_size is unlimited" in started.stderr
+    assert "public.keyless: " in started.stderr
+    assert cli("streams", "start", name, "--json").json()["warnings"] == []
+
+
+def test_no_advice_is_given_that_an_appended_table_cannot_take(rig, cli):
+    rig.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    name = rig.name
+    ends = ("--source", f"{name}-source", "--destination", f"{name}-destination", "--dataset", name)
+    cli("streams", "create", name, *ends, "--write-mode", "append")
+    cli("streams", "start", name, "--no-backfill")
+    waited = cli("wait", name)
+    assert "appends every row" in waited.stdout + waited.stderr
+    verified = cli("verify", name, exits=9)
+    assert "verifications repair" not in verified.stdout
+    assert "A backfill appends the rows" in verified.stdout + verified.stderr
+
+
 def test_refusals_speak_of_commands_and_not_of_http(cli):
     assert "You are not signed in" in cli("whoami", exits=4, TAILRACE_TOKEN=None).stderr
     wrong = cli("whoami", exits=4, TAILRACE_TOKEN="wrong").stderr

@@ -120,7 +120,9 @@ def _start(remote: Remote, name: str, *, dry_run: bool) -> CommandError | None:
         remote.say(f"Stream {name} would be started.")
         return None
     try:
-        remote.say(f"Stream {name} is {remote.api.call('POST', path('streams', name, 'start'))['state']}.")
+        started = remote.api.call("POST", path("streams", name, "start"))
+        remote.problems(started["warnings"], remote.err)
+        remote.say(f"Stream {name} is {started['state']}.")
     except CommandError as error:
         remote.note(f"Stream {name} was applied, but not started.")
         if not remote.as_json:

@@ -266,6 +266,7 @@ def _start(
         again = shlex.join(["tailrace", "streams", "start", name, *flags])
         remote.note(f"Stream {name} has not started. Once the errors are fixed: {again}")
         raise typer.Exit(error.exit) from None
+    remote.problems(started["warnings"], remote.err)
     report_state(remote, started)
 
 

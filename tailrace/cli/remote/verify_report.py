@@ -83,7 +83,7 @@ def _print_first_rows(remote: Remote, stream: str, verification: Json) -> None:
         remote.print_table(table(page["items"], difference_columns(_LONGEST_KEY)))
     if page["next"]:
         remote.say(f"See the other {page['total'] - len(page['items']):,}: tailrace verifications differences {place}")
-    if verification["state"] == "different" and not (verification["repair"] or verification["is_outdated"]):
+    if verification["state"] == "different" and not any(map(verification.get, ("repair", "is_outdated", "error"))):
         remote.say(f"Mend them: tailrace verifications repair {place}")
 
 
