@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.core.schema import Kind
-from tailrace.core.texts import without_trailing_zeros
+from tailrace.core.texts import in_shortest_form
 
 _INTERVAL = re.compile(r"([+-]?)(\d+)-(\d+) ([+-]?\d+) ([+-]?)(\d+):(\d+):([\d.]+)")
 _COUNTED_KINDS = {Kind.TIME, Kind.DATETIME, Kind.TIMESTAMP}
@@ -32,7 +32,7 @@ def comparable(kind: Kind, array: pa.Array) -> pa.Array:
     elif kind in _COUNTED_KINDS:
         array = array.view(pa.int64())
     elif kind is Kind.DECIMAL:
-        array = without_trailing_zeros(array)
+        array = in_shortest_form(array)
     elif kind in (Kind.JSON, Kind.INTERVAL):
         array = _each_distinct(array, _plain_json if kind is Kind.JSON else plain_interval)
     return array if kind is Kind.BYTES else array.cast(pa.string()).cast(pa.binary())

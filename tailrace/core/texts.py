@@ -43,11 +43,14 @@ def as_text(kind: Kind, values: Values) -> pa.Array:
 def as_key_text(kind: Kind, values: Values) -> pa.Array:
     """Equal exactly when the values are."""
     texts = as_text(kind, values)
-    return without_trailing_zeros(texts) if kind is Kind.DECIMAL else texts
+    return in_shortest_form(texts) if kind is Kind.DECIMAL else texts
 
 
-def without_trailing_zeros(decimals: pa.Array) -> pa.Array:
-    return pc.if_else(pc.match_substring(decimals, "."), pc.ascii_rtrim(pc.ascii_rtrim(decimals, "0"), "."), decimals)
+def in_shortest_form(decimals: pa.Array) -> pa.Array:
+    """With no trailing zeros, and no sign on a zero, which some sources keep and no destination does."""
+    short = pc.if_else(pc.match_substring(decimals, "."), pc.ascii_rtrim(pc.ascii_rtrim(decimals, "0"), "."), decimals)
+    is_minus_zero = pc.equal(short, "-0")
+    return pc.if_else(is_minus_zero, "0", short) if is_minus_zero.true_count else short
 
 
 def from_text(kind: Kind, texts: list[str | None]) -> pa.Array:

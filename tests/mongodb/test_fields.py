@@ -138,3 +138,15 @@ def test_filters_and_partial_backfills_go_by_typed_columns(rig):
     rig.wait()
     assert rig.rows("id") == [(1,), (3,)]
     assert [[key for (key,) in rig.rows("id", f"t{place}")] for place in range(4)] == list(conditions.values())
+
+
+def test_a_decimal_zero_verifies_and_hashes_alike_whatever_its_sign(rig):
+    rig.tailrace.call("PATCH", rig.destination_path, MASK_KEY)
+    rig.add_column("t", "total", "decimal")
+    rig.add_column("t", "price", "decimal")
+    zeros = [0, -0.0, Decimal128("-0"), Decimal128("-0E-10"), Decimal128("-0E+3")]
+    rig.collection("t", [{"_id": key, "total": zero, "price": zero} for key, zero in enumerate(zeros)])
+    rig.run(tables={rig.full_name("t"): {"columns": {"price": {"mask": "hash"}}}})
+    assert rig.differences(rig.verify()["t"]) == []
+    [(total, hashed)] = set(rig.rows("total, price"))
+    assert total == 0 and hashed

@@ -67,5 +67,8 @@ def test_the_copy_ends_equal(request, new_rig, own_tailrace, server, own_bigquer
     rig.wait(timeout=300)
     rig.assert_equal(*MERGED)
     rig.assert_equal(APPENDED, suffix="_latest")
-    assert {each["state"] for each in rig.verify().values()} == {"equal"}
+    found = rig.verify()
+    assert {each["state"] for each in found.values()} == {"equal"}, {
+        table: rig.differences(each) for table, each in found.items()
+    }
     record_property("soak", dict(done))

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from tailrace.core.batch import Values
 from tailrace.core.json_text import checked_json
 from tailrace.core.schema import Column, Kind
-from tailrace.core.texts import as_key_text, as_text, from_text, one_by_one, without_trailing_zeros
+from tailrace.core.texts import as_key_text, as_text, from_text, in_shortest_form, one_by_one
 from tailrace.destinations.sql.dialect import Dialect
 from tailrace.destinations.sql.layout import IS_STORED
 from tailrace.destinations.sql.types import MOMENTS, Family, SqlType
@@ -69,7 +69,7 @@ class Fitter:
             return self._floats(array)
         texts = (as_key_text if self._in_key and family is Family.TEXT else as_text)(kind, Values(array))
         if kind is Kind.DECIMAL and family is Family.INTEGER:
-            return without_trailing_zeros(texts)
+            return in_shortest_form(texts)
         return one_by_one(read, texts).array if (read := self._reader()) else texts
 
     def _reader(self) -> Callable[[str], str] | None:
@@ -136,7 +136,7 @@ def canonical(kind: SqlType, values: pa.Array) -> pa.Array:
         numbers = pc.add(values.cast(pa.float64()), 0.0)
         numbers = pc.if_else(pc.is_nan(numbers), math.nan, numbers)
         return (numbers.cast(pa.float32()) if kind.is_single else numbers).cast(pa.string())
-    return without_trailing_zeros(values) if kind.family in _WITH_FRACTIONS else values
+    return in_shortest_form(values) if kind.family in _WITH_FRACTIONS else values
 
 
 def _spelling(kind: SqlType) -> str | None:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from tailrace.core.batch import Values
 from tailrace.core.datastream.conversions import converted
 from tailrace.core.schema import CONVERTED_KINDS, Column, Kind
-from tailrace.core.texts import arrow_type, as_key_text, as_text, without_trailing_zeros
+from tailrace.core.texts import arrow_type, as_key_text, as_text, in_shortest_form
 from tailrace.destinations.bigquery.rows import one_by_one, protobuf
 from tailrace.destinations.bigquery.rows.fitting import fitter_for
 from tailrace.destinations.bigquery.rows.protobuf import Field
@@ -77,7 +77,7 @@ def _as_characters(kind: Kind, field: FieldType, in_key: bool, values: Values) -
 
 def _as_decimal(whole: int, part: int, values: Values) -> Values:
     texts = values.array.cast(pa.string())
-    short = without_trailing_zeros(texts)
+    short = in_shortest_form(texts)
     fits = pc.match_substring_regex(short, rf"^-?0?\d{{0,{whole}}}(\.\d{{0,{part}}})?$").fill_null(True)
     kept = Values(short, values.unconverted)
     return (
