@@ -90,6 +90,9 @@ class Recording:
     def read(self, *_):
         return next(Blocks().events(self._block))
 
+    def read_ahead(self):
+        """It is all here already."""
+
     def close(self):
         self._source.close()
 

@@ -101,20 +101,23 @@ def test_a_build_fails_if_a_link_was_checked_out_as_a_file(checkout):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.parametrize("has_compiler", [True, False], ids=["compiled", "plain"])
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_path, origin, full_size):
+def test_an_installed_tailrace_runs_the_demo_outside_the_checkout(checkout, tmp_path, origin, has_compiler, full_size):
     if not full_size:
         pytest.skip("installs every dependency afresh, so it is left to `make acceptance`")
+    compiler = {} if has_compiler else {"CC": "no-such-compiler"}
     if origin == "wheel":
         shutil.rmtree(checkout / "api/static")
-        bare = without_node(tmp_path / "programs") | {"CC": "no-such-compiler"}
+        bare = without_node(tmp_path / "programs") | compiler
         assert (built := build_wheel(checkout, env=bare)).returncode == 0, built.stdout
         requirement = f"{next(tmp_path.glob('*.whl'))}[sandbox]"
     else:
         requirement = f"tailrace[sandbox] @ git+file://localhost{ROOT}"
     shutil.rmtree(checkout)
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
-    result = run(tmp_path / "venv/bin/pip", "install", requirement, cwd=tmp_path)
+    result = run(tmp_path / "venv/bin/pip", "install", requirement, cwd=tmp_path, env=os.environ | compiler)
     assert result.returncode == 0, result.stdout
+    assert any(tmp_path.glob("venv/lib/*/site-packages/tailrace/**/*.so")) == has_compiler
     for source in ("PostgreSQL", "MySQL"):
         assert_demo_runs(tmp_path / "venv/bin/tailrace", tmp_path, source)
