@@ -50,7 +50,7 @@ CREATE TABLE replica.customers (
     _tailrace_tx_id bigint,
     _tailrace_sequence text COLLATE pg_catalog."C"
 );
-COMMENT ON COLUMN replica.customers._tailrace_sequence IS 'Tailrace table 7c0fa88148cbf2cc of stream 5a74fd3938758799';
+COMMENT ON COLUMN replica.customers._tailrace_sequence IS 'Tailrace table 41e1991153e40749 of stream 807ba0ee1f05a417';
 CREATE TABLE replica.orders (
     customer integer NOT NULL,
     number integer NOT NULL,
@@ -64,18 +64,18 @@ CREATE TABLE replica.orders (
     _tailrace_tx_id bigint,
     _tailrace_sequence text COLLATE pg_catalog."C"
 );
-COMMENT ON COLUMN replica.orders._tailrace_sequence IS 'Tailrace table ec63bb07467c12b6 of stream 5a74fd3938758799';
-INSERT INTO replica._tailrace_tables VALUES ('7c0fa88148cbf2cc', 'customers', NULL, '5a74fd3938758799', 'into-sql', 1798713727186, 1, 1, NULL, NULL);
-INSERT INTO replica._tailrace_tables VALUES ('ec63bb07467c12b6', 'orders', NULL, '5a74fd3938758799', 'into-sql', 1798713727200, 1, 1, NULL, NULL);
-INSERT INTO replica._tailrace_tombstones VALUES ('ec63bb07467c12b6', '1:3:1:1', '000001a2cbb158e0/0000000000000000/000000000125dfe8/0000000000000008', 1798713728);
-INSERT INTO replica.customers VALUES (2, 'Émile', 'emile@example.com', NULL, 'read', '2026-12-31 10:42:07.628943+00', NULL, NULL, NULL, '000001a2cbb158d2/0000000000000000/0000000000000000/0000000000000001');
-INSERT INTO replica.customers VALUES (3, 'Grace', NULL, '1906-12-09', 'read', '2026-12-31 10:42:07.628943+00', NULL, NULL, NULL, '000001a2cbb158d2/0000000000000000/0000000000000000/0000000000000001');
-INSERT INTO replica.customers VALUES (4, 'Alan', 'alan@example.com', '1912-06-23', 'read', '2026-12-31 10:42:07.628943+00', NULL, NULL, NULL, '000001a2cbb158d2/0000000000000000/0000000000000000/0000000000000001');
-INSERT INTO replica.customers VALUES (5, 'Edsger', 'edsger@example.com', '1930-05-11', 'insert', '2026-12-31 10:42:08.159419+00', NULL, '0/125DFE8', 781, '000001a2cbb158d2/0000000000000000/000000000125dfe8/0000000000000000');
-INSERT INTO replica.customers VALUES (1, 'Ada King', 'ada@example.com', '1815-12-10', 'update', '2026-12-31 10:42:08.159419+00', NULL, '0/125DFE8', 781, '000001a2cbb158d2/0000000000000000/000000000125dfe8/0000000000000002');
-INSERT INTO replica.orders VALUES (2, 1, 99.99, '2025-02-01 00:00:00', '[1, "two"]', 'read', '2026-12-31 10:42:07.562278+00', NULL, NULL, NULL, '000001a2cbb158e0/0000000000000000/0000000000000000/0000000000000001');
-INSERT INTO replica.orders VALUES (1, 1, 11.50, '2025-01-31 12:00:00.25', '{"gift": true}', 'update', '2026-12-31 10:42:08.159419+00', NULL, '0/125DFE8', 781, '000001a2cbb158e0/0000000000000000/000000000125dfe8/0000000000000004');
-INSERT INTO replica.orders VALUES (1, 2, 1.00, NULL, NULL, 'update', '2026-12-31 10:42:08.159419+00', NULL, '0/125DFE8', 781, '000001a2cbb158e0/0000000000000000/000000000125dfe8/0000000000000006');
+COMMENT ON COLUMN replica.orders._tailrace_sequence IS 'Tailrace table 852e65d56127d4e0 of stream 807ba0ee1f05a417';
+INSERT INTO replica._tailrace_tables VALUES ('41e1991153e40749', 'customers', NULL, '807ba0ee1f05a417', 'into-sql', 1798748036358, 1, 1, NULL, NULL);
+INSERT INTO replica._tailrace_tables VALUES ('852e65d56127d4e0', 'orders', NULL, '807ba0ee1f05a417', 'into-sql', 1798748036382, 1, 1, NULL, NULL);
+INSERT INTO replica._tailrace_tombstones VALUES ('852e65d56127d4e0', '1:3:1:1', '000001a2cdbcdd1e/0000000000000000/000000000125dfe8/0000000000000008', 1798748038);
+INSERT INTO replica.customers VALUES (2, 'Émile', 'emile@example.com', NULL, 'read', '2026-12-31 20:13:57.082918+00', NULL, NULL, NULL, '000001a2cdbcdd06/0000000000000000/0000000000000000/0000000000000001');
+INSERT INTO replica.customers VALUES (3, 'Grace', NULL, '1906-12-09', 'read', '2026-12-31 20:13:57.082918+00', NULL, NULL, NULL, '000001a2cdbcdd06/0000000000000000/0000000000000000/0000000000000001');
+INSERT INTO replica.customers VALUES (4, 'Alan', 'alan@example.com', '1912-06-23', 'read', '2026-12-31 20:13:57.082918+00', NULL, NULL, NULL, '000001a2cdbcdd06/0000000000000000/0000000000000000/0000000000000001');
+INSERT INTO replica.customers VALUES (5, 'Edsger', 'edsger@example.com', '1930-05-11', 'insert', '2026-12-31 20:13:57.658295+00', NULL, '0/125DFE8', 781, '000001a2cdbcdd06/0000000000000000/000000000125dfe8/0000000000000000');
+INSERT INTO replica.customers VALUES (1, 'Ada King', 'ada@example.com', '1815-12-10', 'update', '2026-12-31 20:13:57.658295+00', NULL, '0/125DFE8', 781, '000001a2cdbcdd06/0000000000000000/000000000125dfe8/0000000000000002');
+INSERT INTO replica.orders VALUES (2, 1, 99.99, '2025-02-01 00:00:00', '[1, "two"]', 'read', '2026-12-31 20:13:57.087273+00', NULL, NULL, NULL, '000001a2cdbcdd1e/0000000000000000/0000000000000000/0000000000000001');
+INSERT INTO replica.orders VALUES (1, 1, 11.50, '2025-01-31 12:00:00.25', '{"gift": true}', 'update', '2026-12-31 20:13:57.658295+00', NULL, '0/125DFE8', 781, '000001a2cdbcdd1e/0000000000000000/000000000125dfe8/0000000000000004');
+INSERT INTO replica.orders VALUES (1, 2, 1.00, NULL, NULL, 'update', '2026-12-31 20:13:57.658295+00', NULL, '0/125DFE8', 781, '000001a2cdbcdd1e/0000000000000000/000000000125dfe8/0000000000000006');
 ALTER TABLE ONLY replica._tailrace_buffers
     ADD CONSTRAINT _tailrace_buffers_pkey PRIMARY KEY (buffer, end_row);
 ALTER TABLE ONLY replica._tailrace_tables
